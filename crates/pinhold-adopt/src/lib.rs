@@ -1,0 +1,1 @@
+//! Reads and rewrites the MCP settings of client apps.

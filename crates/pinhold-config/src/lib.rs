@@ -1,0 +1,1 @@
+//! pinhold.toml: its settings, their defaults and its errors.

@@ -1,0 +1,1 @@
+//! pinhold's dashboard, JSON API and approval pages.

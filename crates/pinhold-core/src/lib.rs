@@ -1,0 +1,1 @@
+//! pinhold's definitions, hashes, diffs and verdicts, free of I/O.

@@ -1,0 +1,1 @@
+//! Keeps one server's credentials from reaching another.

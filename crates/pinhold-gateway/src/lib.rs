@@ -1,0 +1,1 @@
+//! pinhold's catalogue, watcher and call pipeline.

@@ -1,0 +1,1 @@
+//! Strict JSON for pinhold: checked once, then read in place.

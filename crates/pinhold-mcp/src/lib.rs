@@ -1,0 +1,1 @@
+//! The MCP wire: JSON-RPC, both protocol eras and the transports.

@@ -1,0 +1,1 @@
+//! Tells people of held calls and alerts: desktop, webhook, Slack and email.

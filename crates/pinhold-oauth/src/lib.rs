@@ -1,0 +1,1 @@
+//! OAuth from pinhold to remote MCP servers.

@@ -1,0 +1,1 @@
+//! pinhold's scanner for poisoned definitions and results.

@@ -1,0 +1,1 @@
+//! pinhold's state: quarantine, approvals, flow marks and evidence.

@@ -1,0 +1,1 @@
+//! pinhold's one seam to the operating system.

@@ -1,0 +1,1 @@
+//! pinhold's Prometheus metrics and OpenTelemetry export.

@@ -1,0 +1,1 @@
+//! Mock servers and scripted clients for pinhold's tests.

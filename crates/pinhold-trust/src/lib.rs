@@ -1,0 +1,1 @@
+//! pinhold's pin files, signatures and keys.
