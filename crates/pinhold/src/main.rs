@@ -1,1 +1,20 @@
-fn main() {}
+//! The `pinhold` command line.
+
+mod cli;
+mod commands;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let exit = cli::Cli::parse().run().unwrap_or_else(|error| {
+        output::error(&error);
+        cli::Exit::Failed
+    });
+    ExitCode::from(exit as u8)
+}

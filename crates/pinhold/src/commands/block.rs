@@ -1,0 +1,10 @@
+//! `pinhold block`.
+
+use crate::cli::{Exit, Global};
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: Args, _global: &Global) -> anyhow::Result<Exit> {
+    anyhow::bail!("`pinhold block` is not built yet")
+}
