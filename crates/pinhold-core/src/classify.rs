@@ -1,0 +1,1 @@
+//! Proposes a class for a tool from its definition.
