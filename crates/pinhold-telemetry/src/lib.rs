@@ -1,1 +1,10 @@
-//! pinhold's Prometheus metrics and OpenTelemetry export.
+//! What a gateway tells the operator's monitoring: Prometheus [`Metrics`], and traces and logs
+//! through an OTLP [`Exporter`].
+//!
+//! Neither can slow a call down or fail it, and neither is handed arguments or results.
+
+mod metrics;
+mod otlp;
+
+pub use metrics::{CONTENT_TYPE, Metrics, Outcome, PolicyDecision, ServerMetrics, ToolCounts};
+pub use otlp::{Exporter, Level, Settings, SettingsError, Span};
