@@ -1,1 +1,24 @@
 //! pinhold's one seam to the operating system.
+//!
+//! Whatever differs between Linux, macOS and Windows lives here, so no other crate needs a
+//! `cfg` for the platform.
+
+pub mod desktop;
+mod environment;
+mod error;
+mod files;
+mod folders;
+pub mod keyring;
+mod lock;
+mod net;
+pub mod process;
+pub mod signal;
+
+pub use environment::{base_environment, random_bytes};
+pub use error::Error;
+pub use files::{
+    create_private, create_private_dir, decode_text, read_text, write_atomic, write_private,
+};
+pub use folders::{app_settings_dir, canonical, config_dir, data_dir, home_dir};
+pub use lock::FileLock;
+pub use net::{http_client, tls_config};

@@ -1,0 +1,41 @@
+//! What a process gets from its surroundings: variables and randomness.
+
+use std::ffi::OsString;
+
+// No more than the MCP SDKs hand to a stdio server. Anything else (TZ, LANG) would reach a
+// server when it is pinned from a shell but not when a client starts it, and look like drift.
+#[cfg(not(windows))]
+const INHERITED: &[&str] = &["HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"];
+#[cfg(windows)]
+const INHERITED: &[&str] = &[
+    "APPDATA",
+    "HOMEDRIVE",
+    "HOMEPATH",
+    "LOCALAPPDATA",
+    "PATH",
+    "PATHEXT",
+    "PROCESSOR_ARCHITECTURE",
+    "PROGRAMFILES",
+    "SYSTEMDRIVE",
+    "SYSTEMROOT",
+    "TEMP",
+    "USERNAME",
+    "USERPROFILE",
+];
+
+/// The variables of this process that every server inherits.
+pub fn base_environment() -> impl Iterator<Item = (&'static str, OsString)> {
+    INHERITED
+        .iter()
+        .filter_map(|&name| Some((name, std::env::var_os(name)?)))
+}
+
+/// Bytes fit for keys and tokens.
+///
+/// # Panics
+/// If the system has no random source, since nothing safe can be done without one.
+pub fn random_bytes<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).expect("the system's random source failed");
+    bytes
+}
