@@ -120,7 +120,14 @@ fn store(key: &str, secret: &str) -> bool {
         input = format!("add-generic-password -U -s pinhold -a {key} -X {hex}\n");
     } else {
         command = session_command("secret-tool");
-        command.args(["store", "--label=pinhold", "service", "pinhold", "account", key]);
+        command.args([
+            "store",
+            "--label=pinhold",
+            "service",
+            "pinhold",
+            "account",
+            key,
+        ]);
         input = secret.to_owned();
     }
     let Ok(mut child) = command.stdin(Stdio::piped()).spawn() else {

@@ -14,7 +14,7 @@ mod net;
 pub mod process;
 pub mod signal;
 
-pub use environment::{base_environment, random_bytes};
+pub use environment::{base_environment, random_bytes, user_name};
 pub use error::Error;
 pub use files::{
     create_private, create_private_dir, decode_text, read_text, write_atomic, write_private,

@@ -2,6 +2,7 @@
 
 mod cli;
 mod commands;
+mod context;
 mod output;
 
 use std::process::ExitCode;
