@@ -13,32 +13,31 @@ pub struct Pattern {
     pub(crate) severity: Severity,
 }
 
-/// Why a pattern cannot be used.
+/// Why a pattern cannot be used. Each message follows the name of the setting at fault.
 #[derive(Debug, thiserror::Error)]
 pub enum PatternError {
-    #[error("pattern `{id}` is not a valid regular expression: {cause}")]
-    Syntax { id: String, cause: regex::Error },
-    #[error("pattern `{0}` matches empty text, so it would flag every tool; make it more specific")]
-    MatchesEverything(String),
-    #[error("`{0}` is the id of a built-in rule; give the pattern another id")]
-    Reserved(String),
+    #[error("is not a valid regular expression: {0}")]
+    Syntax(regex::Error),
+    #[error("matches empty text, so it would flag every tool")]
+    MatchesEverything,
+    #[error("is the id of a built-in rule")]
+    Reserved,
 }
 
 impl Pattern {
     pub fn new(id: &str, regex: &str, severity: Severity) -> Result<Self, PatternError> {
-        let id = id.to_owned();
-        if crate::rule(&id).is_some() {
-            return Err(PatternError::Reserved(id));
+        if crate::rule(id).is_some() {
+            return Err(PatternError::Reserved);
         }
-        match Regex::new(regex) {
-            Err(cause) => Err(PatternError::Syntax { id, cause }),
-            Ok(regex) if regex.is_match("") => Err(PatternError::MatchesEverything(id)),
-            Ok(regex) => Ok(Self {
-                id,
-                regex,
-                severity,
-            }),
+        let regex = Regex::new(regex).map_err(PatternError::Syntax)?;
+        if regex.is_match("") {
+            return Err(PatternError::MatchesEverything);
         }
+        Ok(Self {
+            id: id.to_owned(),
+            regex,
+            severity,
+        })
     }
 
     pub fn id(&self) -> &str {

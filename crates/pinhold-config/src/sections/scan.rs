@@ -1,5 +1,7 @@
 //! `[scan]`: the operator's additions to the scanner, and exceptions from it.
 
+use pinhold_scan::{Exception, Pattern, PatternError, Scanner, Severity};
+
 use super::prelude::*;
 
 /// Scanning for injected instructions.
@@ -12,6 +14,7 @@ pub struct Scan {
     pub exceptions: Vec<ScanException>,
     /// What happens to a result with a finding.
     pub results: ScanResults,
+    /// A model that `pin` and `intake` ask for a second opinion.
     pub model: Option<ScanModel>,
 }
 
@@ -25,7 +28,7 @@ pub struct ScanPattern {
     /// How grave a match is; `warning` if left out.
     #[serde(default)]
     #[schemars(with = "Option<String>")]
-    pub severity: Option<pinhold_core::Severity>,
+    pub severity: Option<Severity>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -61,8 +64,63 @@ pub struct ScanModel {
     pub api_key: Option<Template>,
 }
 
+impl ScanPattern {
+    fn compile(&self) -> Result<Pattern, PatternError> {
+        Pattern::new(
+            &self.id,
+            &self.regex,
+            self.severity.unwrap_or(Severity::Warning),
+        )
+    }
+}
+
 impl Scan {
+    /// The built-in rules with these patterns and exceptions. It never fails for a configuration
+    /// that was loaded.
+    pub fn scanner(&self) -> Result<Scanner, PatternError> {
+        let patterns = self.patterns.iter().map(ScanPattern::compile);
+        let exceptions = self.exceptions.iter().map(|exception| Exception {
+            rule: exception.rule.clone(),
+            server: exception.server.clone(),
+            tool: exception.tool.clone(),
+        });
+        Ok(Scanner::new(
+            patterns.collect::<Result<_, _>>()?,
+            exceptions.collect(),
+        ))
+    }
+
     pub(crate) fn check(&self) -> Result<(), Problem> {
+        for (index, pattern) in self.patterns.iter().enumerate() {
+            pattern.compile().map_err(|error| {
+                let (key, next) = match error {
+                    PatternError::Syntax(_) => (
+                        "regex",
+                        "correct it; look-around and back-references are not supported",
+                    ),
+                    PatternError::MatchesEverything => ("regex", "make it more specific"),
+                    PatternError::Reserved => ("id", "choose another"),
+                };
+                Problem::new(
+                    &["patterns", &index.to_string(), key],
+                    error.to_string(),
+                    next,
+                )
+            })?;
+        }
+        for (index, ScanException { rule, .. }) in self.exceptions.iter().enumerate() {
+            let built_in = pinhold_scan::RULES.iter().map(|rule| rule.id);
+            let known: Vec<_> = built_in
+                .chain(self.patterns.iter().map(|pattern| pattern.id.as_str()))
+                .collect();
+            if !known.contains(&rule.as_str()) {
+                return Err(Problem::new(
+                    &["exceptions", &index.to_string(), "rule"],
+                    "names no rule",
+                    format!("use one of {}", known.join(", ")),
+                ));
+            }
+        }
         web_address("url", self.model.as_ref().map(|model| &model.url))
             .map_err(Problem::under("model"))
     }
