@@ -71,28 +71,31 @@ fn syntax_advice(text: &str, at: usize, message: &str) -> &'static str {
 }
 
 /// Puts one of serde's messages about `key` into our words.
-fn explain(key: Vec<String>, message: &str) -> Problem {
+fn explain(mut key: Vec<String>, message: &str) -> Problem {
     let expected = message.rsplit_once(", expected ").map(|(_, rest)| rest);
     let choices = || expected.unwrap_or_default().split('`').skip(1).step_by(2);
     let listed = || choices().collect::<Vec<_>>().join(", ");
     let subject = message.split('`').nth(1).unwrap_or_default();
 
     let (cause, next) = if message.starts_with("unknown field") {
-        let next = if let Some(meant) = synonym(subject, choices()) {
-            format!("did you mean `{meant}`?")
-        } else if let Some(section) = section_of(subject) {
-            format!("move it {section}")
-        } else if let Some(meant) = closest(subject, choices()) {
-            format!("did you mean `{meant}`?")
-        } else if let [servers, name, _] = &key[..]
-            && servers == "servers"
-        {
-            let listed = listed();
-            format!(
-                "use one of: {listed}; or, for a name with a dot, [servers.\"{name}.{subject}\"]"
-            )
-        } else {
-            format!("use one of: {}", listed())
+        // A header such as [a.b.c] covers all of its keys, and any of them may be the unknown one.
+        if let Some(last) = key.iter().rposition(|part| part == subject) {
+            key.truncate(last + 1);
+        }
+        let server = match &key[..] {
+            [servers, name, _] if servers == "servers" => Some(name),
+            _ => None,
+        };
+        let elsewhere = section_of(subject).filter(|_| server.is_none());
+        let meant = synonym(subject, choices()).or_else(|| closest(subject, choices()));
+        let next = match (elsewhere, meant, server) {
+            (Some(section), ..) => format!("move it {section}"),
+            (_, Some(meant), _) => format!("did you mean `{meant}`?"),
+            (.., Some(name)) => format!(
+                "use one of: {}; or, for a name with a dot, [servers.\"{name}.{subject}\"]",
+                listed()
+            ),
+            _ => format!("use one of: {}", listed()),
         };
         ("is not a setting".to_owned(), next)
     } else if message.starts_with("unknown variant") {
