@@ -1,1 +1,3 @@
 //! Reads and rewrites the MCP settings of client apps.
+
+pub mod package;

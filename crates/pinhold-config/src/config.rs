@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Problem, closest};
 use crate::sections::*;
-use crate::{ConfigPath, Error, Fallback, Template, parse, units};
+use crate::{ConfigPath, Error, Lender, Template, parse, units};
 
 /// The name that pinhold looks for.
 pub const FILE_NAME: &str = "pinhold.toml";
@@ -61,7 +61,7 @@ pub struct Config {
 #[derive(Clone, Default)]
 pub(crate) struct Origin {
     path: PathBuf,
-    pub fallback: Option<Fallback>,
+    pub lender: Option<Lender>,
     /// Servers removed while running, so that removing and adding one cannot loosen it.
     pub retired: BTreeMap<String, Arc<Server>>,
 }
@@ -98,9 +98,9 @@ impl Config {
         Ok(config)
     }
 
-    /// Sets where servers' variables come from when the environment lacks them.
-    pub fn with_fallback(mut self, fallback: Fallback) -> Self {
-        self.origin.fallback = Some(fallback);
+    /// Sets where servers' variables are looked for before the environment.
+    pub fn with_lender(mut self, lender: Lender) -> Self {
+        self.origin.lender = Some(lender);
         self
     }
 

@@ -93,9 +93,12 @@ impl Config {
                     .collect();
                 // Python servers otherwise list their sets in a new order at each start.
                 whole.insert("PYTHONHASHSEED".into(), "0".into());
-                for (variable, value) in env {
-                    let value = expand(&format!("env.{variable}"), value)?;
-                    whole.insert(variable.clone(), value.into());
+                for (variable, template) in env {
+                    let value = expand(&format!("env.{variable}"), template)?;
+                    // To many programs an empty variable is not the same as none.
+                    if !(value.is_empty() && template.as_written().ends_with(":-}")) {
+                        whole.insert(variable.clone(), value.into());
+                    }
                 }
                 let command = expand("command", command)?;
                 let is_path = command.contains(std::path::is_separator);
@@ -133,13 +136,14 @@ impl Config {
         }
     }
 
-    /// Expands one of a server's values, from the environment and then the fallback. `key` names
+    /// Expands one of a server's values, from the lender and then the environment. `key` names
     /// it in an error, as in `oauth.client_secret`.
     pub fn expand_for(&self, server: &str, key: &str, value: &Template) -> Result<String, Error> {
         let look_up = |name: &str| {
-            std::env::var(name)
-                .ok()
-                .or_else(|| self.origin.fallback.as_ref()?(self.path(), server, name))
+            let lender = self.origin.lender.as_ref();
+            lender
+                .and_then(|lend| lend(self.path(), server, name))
+                .or_else(|| std::env::var(name).ok())
                 .or_else(|| (name == START_DIR).then(|| start_dir(self.dir())))
         };
         value

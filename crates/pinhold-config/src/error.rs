@@ -29,6 +29,12 @@ pub enum Error {
          of the client's entry"
     )]
     MissingVariable { setting: String, variable: String },
+    #[error("cannot change server `{server}` in {}: {cause}", path.display())]
+    Edit {
+        server: String,
+        path: PathBuf,
+        cause: &'static str,
+    },
     /// A value that turned out wrong once its variables were expanded.
     #[error("{setting} {cause} once its variables are expanded; check their values")]
     Expanded { setting: String, cause: String },

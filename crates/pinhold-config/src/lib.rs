@@ -9,6 +9,7 @@
 //! to it only if the section's `tighten` says so.
 
 mod config;
+pub mod edit;
 mod endpoint;
 mod error;
 mod glob;
@@ -24,7 +25,7 @@ pub use error::Error;
 pub use glob::Glob;
 pub use reload::Reload;
 pub use sections::*;
-pub use template::{Fallback, START_DIR, Template};
+pub use template::{Lender, START_DIR, Template};
 pub use units::{ConfigPath, Size, Time};
 
 /// The JSON Schema of `pinhold.toml`, for editors.

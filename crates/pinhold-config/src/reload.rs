@@ -25,7 +25,7 @@ impl Config {
     /// Reads this configuration's file again, as it now stands.
     pub fn reread(&self) -> Result<Self, Error> {
         let mut new = Self::load(self.path())?;
-        new.origin.fallback = self.origin.fallback.clone();
+        new.origin.lender = self.origin.lender.clone();
         Ok(new)
     }
 

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 /// A variable that pinhold supplies if nobody else does: the folder that it was started in.
 pub const START_DIR: &str = "PINHOLD_START_DIR";
 
-/// Supplies a server's variable that the environment lacks, given the configuration's path, the
+/// Supplies a server's variable ahead of the environment, given the configuration's path, the
 /// server's name and the variable's.
-pub type Fallback = Arc<dyn Fn(&std::path::Path, &str, &str) -> Option<String> + Send + Sync>;
+pub type Lender = Arc<dyn Fn(&std::path::Path, &str, &str) -> Option<String> + Send + Sync>;
 
 /// Text in which `${NAME}` and `${NAME:-default}` stand for variables, and `$${` for `${`.
 #[derive(Clone, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]

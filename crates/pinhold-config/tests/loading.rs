@@ -78,7 +78,7 @@ fn a_missing_variable_stops_its_server_and_is_named() {
 #[test]
 fn a_variable_cannot_add_a_header() {
     let with = |token: &'static str| {
-        let config = parse(SAMPLE).with_fallback(Arc::new(move |_, _, _| Some(token.into())));
+        let config = parse(SAMPLE).with_lender(Arc::new(move |_, _, _| Some(token.into())));
         config.resolve("crm")
     };
     let Ok(Resolved::Url(remote)) = with("s3cret\n") else {

@@ -1,6 +1,10 @@
 //! What a process gets from its surroundings: variables and randomness.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+
+/// The variable that names the user's home folder.
+pub const HOME_VARIABLE: &str = if cfg!(windows) { "USERPROFILE" } else { "HOME" };
 
 // No more than the MCP SDKs hand to a stdio server. Anything else (TZ, LANG) would reach a
 // server when it is pinned from a shell but not when a client starts it, and look like drift.
@@ -28,6 +32,24 @@ pub fn base_environment() -> impl Iterator<Item = (&'static str, OsString)> {
     INHERITED
         .iter()
         .filter_map(|&name| Some((name, std::env::var_os(name)?)))
+}
+
+/// The file that a shell would run for `name`, given the value of `PATH`. On Windows that may be
+/// a `.cmd` script such as `npx.cmd`, which starting a process by its bare name does not find.
+pub fn find_program(name: &str, path: &OsStr) -> Option<PathBuf> {
+    let endings: &[&str] = if cfg!(windows) {
+        &[".exe", ".cmd", ".bat", ""]
+    } else {
+        &[""]
+    };
+    std::env::split_paths(path)
+        .filter(|folder| folder.is_absolute())
+        .flat_map(|folder| {
+            endings
+                .iter()
+                .map(move |end| folder.join(format!("{name}{end}")))
+        })
+        .find(|file| file.is_file())
 }
 
 /// Bytes fit for keys and tokens.

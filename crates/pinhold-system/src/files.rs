@@ -41,6 +41,24 @@ pub fn decode_text(bytes: &[u8], path: &Path) -> Result<String, Error> {
     Ok(text.into_owned())
 }
 
+/// Replaces a text file that a person keeps, as [`write_atomic`] does, in the encoding and with
+/// the byte order mark that it has now.
+pub fn rewrite_text(path: &Path, text: &str) -> Result<(), Error> {
+    let mut start = Vec::new();
+    if let Ok(file) = File::open(path) {
+        let read = file.take(3).read_to_end(&mut start);
+        read.map_err(Error::io("read", path))?;
+    }
+    let marked = || std::iter::once(0xfeff).chain(text.encode_utf16());
+    let bytes: Vec<u8> = match start[..] {
+        [0xef, 0xbb, 0xbf] => [&start, text.as_bytes()].concat(),
+        [0xff, 0xfe, ..] => marked().flat_map(u16::to_le_bytes).collect(),
+        [0xfe, 0xff, ..] => marked().flat_map(u16::to_be_bytes).collect(),
+        _ => text.into(),
+    };
+    write_atomic(path, &bytes)
+}
+
 /// Creates a folder, and any missing above it, that only this user can enter.
 pub fn create_private_dir(path: &Path) -> Result<(), Error> {
     let mut builder = fs::DirBuilder::new();

@@ -14,10 +14,11 @@ mod net;
 pub mod process;
 pub mod signal;
 
-pub use environment::{base_environment, random_bytes, user_name};
+pub use environment::{HOME_VARIABLE, base_environment, find_program, random_bytes, user_name};
 pub use error::Error;
 pub use files::{
-    create_private, create_private_dir, decode_text, read_text, write_atomic, write_private,
+    create_private, create_private_dir, decode_text, read_text, rewrite_text, write_atomic,
+    write_private,
 };
 pub use folders::{app_settings_dir, canonical, config_dir, data_dir, home_dir};
 pub use lock::FileLock;
