@@ -1,0 +1,51 @@
+//! The side that faces clients.
+//!
+//! A [`Handler`] sees one [`Request`] at a time and needs to know neither transport nor era: it
+//! sends progress, logs and questions through the request's [`Outlet`], and returns the reply.
+
+mod calls;
+mod client;
+mod exchange;
+mod front;
+pub mod http;
+mod mailbox;
+mod outlet;
+mod parked;
+pub mod stdio;
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+
+pub use client::{Client, Scope};
+pub use front::Front;
+pub use outlet::{Outlet, Question};
+
+use crate::{Message, Payload, RpcError};
+
+/// A `result` object or an error.
+pub type Reply = Result<Payload, RpcError>;
+
+pub struct Request {
+    pub message: Message,
+    pub outlet: Outlet,
+    /// Present where the request came by HTTP.
+    pub headers: Option<::http::HeaderMap>,
+}
+
+impl Request {
+    pub fn client(&self) -> &Arc<Client> {
+        self.outlet.client()
+    }
+}
+
+pub trait Handler: Send + Sync + 'static {
+    /// Dropping the future cancels the request.
+    fn handle(self: Arc<Self>, request: Request) -> BoxFuture<'static, Reply>;
+
+    /// Any notification but a cancellation.
+    fn notified(&self, client: &Arc<Client>, notification: &Message);
+
+    /// The session with this [`Client::session`] is over.
+    fn ended(&self, session: u64);
+}
