@@ -7,4 +7,4 @@ mod metrics;
 mod otlp;
 
 pub use metrics::{CONTENT_TYPE, Metrics, Outcome, PolicyDecision, ServerMetrics, ToolCounts};
-pub use otlp::{Exporter, Level, Settings, SettingsError, Span};
+pub use otlp::{Error, Exporter, Level, Span};

@@ -10,8 +10,9 @@ mod wire;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use pinhold_config::Config;
+use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, Url};
 use tokio::sync::{mpsc, oneshot};
 
 use context::Context;
@@ -22,20 +23,19 @@ const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
 const SPAN_KIND_SERVER: u64 = 2;
 const STATUS_ERROR: u64 = 2;
 
-/// The `[telemetry]` table, with variables expanded.
-pub struct Settings {
-    /// The collector's base URL, to which `v1/traces` and `v1/logs` are added.
-    pub endpoint: Url,
-    pub headers: Vec<(String, String)>,
-    pub service_name: String,
-    /// The share of calls that are traced when the caller sent no `traceparent`.
-    pub sample_ratio: f64,
-}
-
+/// Why the `[telemetry]` table cannot be used.
 #[derive(Debug, thiserror::Error)]
-pub enum SettingsError {
+pub enum Error {
+    #[error(transparent)]
+    Config(#[from] pinhold_config::Error),
+    #[error("telemetry.otlp_endpoint is not a web address; write it as in http://localhost:4318")]
+    Endpoint,
     #[error("telemetry.otlp_headers: {0:?} is not a valid HTTP header; check its name and value")]
     Header(String),
+    #[error(transparent)]
+    Tls(#[from] pinhold_system::Error),
+    #[error("cannot make the HTTP client for telemetry: {0}")]
+    Client(#[from] reqwest::Error),
 }
 
 /// The severity of a log record.
@@ -56,32 +56,41 @@ struct Active {
 }
 
 impl Exporter {
-    /// Starts exporting on the current Tokio runtime. `client` must not follow redirects.
-    pub fn start(settings: Settings, client: Client) -> Result<Self, SettingsError> {
+    /// Starts exporting on the current Tokio runtime, if `config` names an endpoint.
+    pub fn from_config(config: &Config) -> Result<Self, Error> {
+        let settings = &config.telemetry;
+        let Some(endpoint) = &settings.otlp_endpoint else {
+            return Ok(Self::default());
+        };
+        let endpoint = Url::parse(&config.expand("telemetry.otlp_endpoint", endpoint)?)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"))
+            .ok_or(Error::Endpoint)?;
         let mut headers = HeaderMap::new();
-        for (name, value) in settings.headers {
+        for (name, value) in &settings.otlp_headers {
+            let value = config.expand("telemetry.otlp_headers", value)?;
             let (Ok(key), Ok(mut value)) =
-                (HeaderName::try_from(&name), HeaderValue::try_from(value))
+                (HeaderName::try_from(name), HeaderValue::try_from(value))
             else {
-                return Err(SettingsError::Header(name));
+                return Err(Error::Header(name.clone()));
             };
             value.set_sensitive(true);
             headers.append(key, value);
         }
-        let base = settings.endpoint.path().trim_end_matches('/');
+        let base = endpoint.path().trim_end_matches('/');
         // Vendors often hand out the address of one signal.
         let base = base.strip_suffix("/v1/traces").unwrap_or(base);
         let url = |signal| {
-            let mut url = settings.endpoint.clone();
+            let mut url = endpoint.clone();
             url.set_path(&format!("{base}/v1/{signal}"));
             url
         };
         let sender = Sender {
-            client,
+            client: pinhold_system::http_client(None)?.build()?,
             headers,
             traces: url("traces"),
             logs: url("logs"),
-            service: settings.service_name,
+            service: settings.service_name.clone(),
         };
         let (queue, receiver) = mpsc::channel(sender::QUEUE);
         tokio::spawn(sender.run(receiver));
