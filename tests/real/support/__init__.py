@@ -1,0 +1,19 @@
+"""What the tests under tests/real share."""
+
+from .mock import MockServer, tool
+from .process import DEADLINE, Process, free_port, wait_for, wait_for_port
+from .project import Gateway, Project
+from .tools import Tools
+
+__all__ = [
+    "DEADLINE",
+    "Gateway",
+    "MockServer",
+    "Process",
+    "Project",
+    "Tools",
+    "free_port",
+    "tool",
+    "wait_for",
+    "wait_for_port",
+]
