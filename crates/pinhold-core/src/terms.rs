@@ -4,6 +4,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use pinhold_scan::Severity;
 use serde::{Deserialize, Serialize};
 
 /// A word that is not in the vocabulary it was read for.
@@ -75,15 +76,6 @@ vocabulary! {
 }
 
 vocabulary! {
-    /// How much a signal matters.
-    Severity {
-        Info = "info",
-        Warning = "warning",
-        Critical = "critical",
-    }
-}
-
-vocabulary! {
     /// What was done about a signal. Harsher decisions compare greater.
     Decision {
         Allowed = "allowed",
@@ -121,6 +113,17 @@ vocabulary! {
         Annotation = "annotation_changed",
         /// Any other member, such as `title` or `_meta`.
         Descriptor = "descriptor_changed",
+    }
+}
+
+vocabulary! {
+    /// The two generations of the protocol. A server that speaks both may list differently in each.
+    #[derive(Default)]
+    Era {
+        /// The revisions that open with `initialize`.
+        #[default]
+        Handshake = "handshake",
+        Modern = "2026-07-28",
     }
 }
 

@@ -42,34 +42,76 @@ pub fn is_hidden(c: char) -> bool {
             | '\u{e0000}'..)
 }
 
+/// JSON text with the hidden characters in its strings written as `\u` escapes. It means the same.
+pub fn escape_hidden(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        // Inside a string these are escapes already, so any that are left are layout.
+        if c < ' ' || !is_hidden(c) {
+            escaped.push(c);
+            continue;
+        }
+        for unit in c.encode_utf16(&mut [0; 2]) {
+            escaped += &format!("\\u{unit:04x}");
+        }
+    }
+    escaped
+}
+
 /// The ASCII letter that a Unicode tag character spells. Models read these; people see nothing.
 fn tag_letter(c: char) -> Option<char> {
     char::from_u32(u32::from(c).checked_sub(0xe0000)?).filter(|c| matches!(c, ' '..='~'))
 }
 
-impl Visible<'_> {
-    fn write(&self, out: &mut impl Write) -> fmt::Result {
-        let mut chars = self.text.chars().peekable();
-        while let Some(c) = chars.next() {
-            match c {
-                '\n' | '\t' if self.keep_lines => out.write_char(c)?,
-                '\n' => out.write_str("⟨LF⟩")?,
-                '\t' => out.write_str("⟨TAB⟩")?,
-                '\r' => out.write_str("⟨CR⟩")?,
-                '\x1b' => out.write_str("⟨ESC⟩")?,
-                _ if let Some(first) = tag_letter(c) => {
-                    write!(out, "⟨hidden: {first}")?;
-                    while let Some(letter) = chars.peek().copied().and_then(tag_letter) {
-                        out.write_char(letter)?;
-                        chars.next();
-                    }
-                    out.write_char('⟩')?;
-                }
-                _ if c == '⟨' || is_hidden(c) => write!(out, "⟨U+{:04X}⟩", u32::from(c))?,
-                _ => out.write_char(c)?,
+/// A stretch of [`Visible`] text.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Piece<'a> {
+    Plain(&'a str),
+    /// What stands for one hidden character, or for a run of tag characters.
+    Marker(String),
+}
+
+impl<'a> Visible<'a> {
+    /// The text in pieces, for a renderer that highlights the markers.
+    pub fn pieces(self) -> impl Iterator<Item = Piece<'a>> {
+        let marked = move |c: char| {
+            (c == '⟨' || is_hidden(c)) && !(self.keep_lines && matches!(c, '\n' | '\t'))
+        };
+        let mut rest = self.text;
+        std::iter::from_fn(move || {
+            let first = rest.chars().next()?;
+            let end = if tag_letter(first).is_some() {
+                rest.find(|c| tag_letter(c).is_none())
+            } else if marked(first) {
+                Some(first.len_utf8())
+            } else {
+                rest.find(marked)
+            };
+            let run;
+            (run, rest) = rest.split_at(end.unwrap_or(rest.len()));
+            if !marked(first) {
+                return Some(Piece::Plain(run));
             }
-        }
-        Ok(())
+            let label = match first {
+                '\n' => "LF".to_owned(),
+                '\t' => "TAB".to_owned(),
+                '\r' => "CR".to_owned(),
+                '\x1b' => "ESC".to_owned(),
+                _ if tag_letter(first).is_some() => {
+                    let spelled: String = run.chars().filter_map(tag_letter).collect();
+                    format!("hidden: {spelled}")
+                }
+                _ => format!("U+{:04X}", u32::from(first)),
+            };
+            Some(Piece::Marker(format!("⟨{label}⟩")))
+        })
+    }
+
+    fn write(self, out: &mut impl Write) -> fmt::Result {
+        self.pieces().try_for_each(|piece| match piece {
+            Piece::Plain(text) => out.write_str(text),
+            Piece::Marker(marker) => out.write_str(&marker),
+        })
     }
 }
 
