@@ -1,0 +1,43 @@
+//! The form in which a pin records how its server is reached.
+//!
+//! It is the configuration as written, so it is the same on every machine, and it holds no
+//! credential, so a token can be replaced without a review.
+
+use std::collections::BTreeMap;
+
+use pinhold_config::{Endpoint, Server, Template};
+use pinhold_json::Value;
+use pinhold_secrets::{mask, mask_args, mask_named};
+
+/// The endpoint of `server`, with `${…}` unexpanded and credentials masked.
+pub fn endpoint_of(server: &Server) -> Value {
+    let text = |value: &Template| Value::from(&*mask(value.as_written()));
+    let table = |values: &BTreeMap<String, Template>| {
+        let masked = |name, value: &Template| Value::from(&*mask_named(name, value.as_written()));
+        let members = values
+            .iter()
+            .map(|(name, value)| (name, masked(name, value)));
+        (!values.is_empty()).then(|| Value::object(members))
+    };
+    let members = match server.endpoint() {
+        Endpoint::Command {
+            command,
+            args,
+            env,
+            cwd,
+        } => {
+            let args: Vec<String> = args.iter().map(|it| it.as_written().to_owned()).collect();
+            vec![
+                ("command", Some(text(command))),
+                ("args", Some(mask_args(&args).into_iter().collect())),
+                ("env", table(env)),
+                ("cwd", cwd.map(text)),
+            ]
+        }
+        Endpoint::Url { url, headers } => {
+            vec![("url", Some(text(url))), ("headers", table(headers))]
+        }
+    };
+    let present = members.into_iter();
+    Value::object(present.filter_map(|(key, member)| Some((key, member?))))
+}
