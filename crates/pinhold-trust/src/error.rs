@@ -137,4 +137,8 @@ pub enum Error {
     Raced(String),
     #[error("`{0}` takes its pins from a remote source; change them where they are published")]
     Remote(String),
+    #[error("that definition cannot be pinned: {cause}; review `{server}` with `pinhold pin`")]
+    NotAcceptable { server: String, cause: String },
+    #[error("{0}")]
+    Settings(String),
 }

@@ -3,6 +3,7 @@
 //! To read, get the [`Trust`] and call [`load`], which gives [`VerifiedPins`] or a [`Refusal`].
 //! To write, open an [`Edit`] and commit it with a [`Signer`].
 
+mod accept;
 mod edit;
 mod endpoint;
 mod error;
@@ -12,6 +13,7 @@ mod signer;
 mod ssh;
 mod verify;
 
+pub use accept::{Acceptance, accept, pinned_names, settings_of};
 pub use edit::{Edit, Saved};
 pub use endpoint::endpoint_of;
 pub use error::{Error, Reason, Refusal};
