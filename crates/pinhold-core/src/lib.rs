@@ -27,7 +27,7 @@ pub use digest::{Digest, DigestError};
 pub use listing::Listing;
 pub use manifest::{Manifest, ManifestError};
 pub use pinhold_scan::{Finding, Severity};
-pub use pins::{Asset, FORMAT, FormatError, Pin, Pins, Variant};
+pub use pins::{Asset, Difference, FORMAT, FormatError, Pin, PinChange, Pins, Variant};
 pub use shadow::{PinnedNames, Shadowed};
 pub use signal::Signal;
 pub use terms::{Class, Decision, Era, Field, Kind, Mode, SignalClass, UnknownTerm};

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use pinhold_json::{Object, Value};
 
-use crate::definition::{name_of, page_definition};
+use crate::definition::{hash, name_of, page_definition};
 use crate::{Era, Kind};
 
 /// A server's complete lists. A list that could not be read to its end is not a listing.
@@ -69,6 +69,15 @@ impl Listing {
     pub fn names(&self) -> impl Iterator<Item = &str> {
         let definitions = self.tools.iter().chain(&self.prompts);
         definitions.filter_map(|definition| name_of(Kind::Tool, definition))
+    }
+
+    /// Whether both list the same definitions, in whatever order.
+    pub fn lists_the_same_as(&self, other: &Self) -> bool {
+        let hashes = |listing: &Self| -> BTreeSet<_> {
+            let copies = listing.index().into_values().flatten();
+            copies.map(|definition| hash(&definition)).collect()
+        };
+        hashes(self) == hashes(other)
     }
 
     /// An entry with no name is filed under its position, as `#3`.

@@ -3,6 +3,7 @@
 //! These types say nothing about signatures: the gateway takes pins only as
 //! `pinhold_trust::VerifiedPins`.
 
+mod difference;
 mod read;
 mod variant;
 mod write;
@@ -12,6 +13,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use pinhold_json::Value;
 
+pub use difference::{Difference, PinChange};
 pub use read::FormatError;
 pub use variant::Variant;
 

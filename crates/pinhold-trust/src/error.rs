@@ -141,4 +141,6 @@ pub enum Error {
     NotAcceptable { server: String, cause: String },
     #[error("{0}")]
     Settings(String),
+    #[error("cannot read the git history: {0}")]
+    Git(String),
 }

@@ -19,6 +19,23 @@ impl Pins {
             ("approved_by", Value::from(self.approved_by.as_str())),
             ("approved_at", Value::from(self.approved_at.to_string())),
         ];
+        members.extend(self.about_the_server());
+        for &kind in Kind::ALL {
+            let mut pins = self.of_kind(kind).map(pin);
+            if is_single(kind) {
+                members.extend(pins.next().map(|only| (section(kind), only)));
+            } else {
+                list(&mut members, section(kind), pins);
+            }
+        }
+        let mut file = escape_hidden(&Value::object(members).pretty());
+        file.push('\n');
+        file
+    }
+
+    /// What the file says of the server as a whole.
+    pub(super) fn about_the_server(&self) -> Members {
+        let mut members = Members::new();
         members.extend(
             self.expires_at
                 .map(|at| ("expires_at", Value::from(at.to_string()))),
@@ -40,21 +57,11 @@ impl Pins {
                 answers.map(|(question, answer)| (question.as_str(), Value::from(answer.as_str())));
             members.push(("intake", Value::object(answers)));
         }
-        for &kind in Kind::ALL {
-            let mut pins = self.of_kind(kind).map(pin);
-            if is_single(kind) {
-                members.extend(pins.next().map(|only| (section(kind), only)));
-            } else {
-                list(&mut members, section(kind), pins);
-            }
-        }
-        let mut file = escape_hidden(&Value::object(members).pretty());
-        file.push('\n');
-        file
+        members
     }
 }
 
-fn pin(pin: &Pin) -> Value {
+pub(super) fn pin(pin: &Pin) -> Value {
     let mut members = Members::new();
     if !is_single(pin.kind) {
         members.push(("name", Value::from(pin.name.as_str())));
