@@ -36,10 +36,12 @@ impl Manifest {
             return Ok(Self::of_tools(tools.clone(), false));
         }
         let holders = ["", "/result", "/payload", "/mcp"].into_iter();
-        let found = holders.filter_map(|at| file.pointer(at)).find_map(|holder| {
-            let tools = holder.get("tools")?.as_array()?;
-            Some((holder, tools))
-        });
+        let found = holders
+            .filter_map(|at| file.pointer(at))
+            .find_map(|holder| {
+                let tools = holder.get("tools")?.as_array()?;
+                Some((holder, tools))
+            });
         let Some((holder, tools)) = found else {
             return Self::of_registry(file, server);
         };
@@ -124,7 +126,9 @@ impl Manifest {
                 ..Variant::new(definition.clone())
             };
             pins.insert(match class_of(&name).filter(|_| kind == Kind::Tool) {
-                Some(class) => Pin::with_class(kind, &name, variant, class, "set in the configuration"),
+                Some(class) => {
+                    Pin::with_class(kind, &name, variant, class, "set in the configuration")
+                }
                 None => Pin::new(kind, &name, variant),
             });
         }
@@ -137,7 +141,8 @@ impl Pins {
     pub fn to_exchange_metadata(&self, transport: Value) -> Value {
         let list = |kind| -> Value {
             let pins = self.of_kind(kind);
-            pins.map(|pin| Value::clone(&pin.first().definition)).collect()
+            pins.map(|pin| Value::clone(&pin.first().definition))
+                .collect()
         };
         let only_modern = self.capabilities.keys().eq([&Era::Modern]);
         let (era, revision) = match only_modern {

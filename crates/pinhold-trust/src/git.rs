@@ -91,9 +91,17 @@ impl Revision {
 
 /// The latest committed pins of `server`, other than `except`, that met the threshold of `trust`.
 /// They are what a signer can be shown changes from. There are none outside a repository.
-pub fn last_approved(config: &Config, server: &str, trust: &Trust, except: &Signed) -> Option<Pins> {
+pub fn last_approved(
+    config: &Config,
+    server: &str,
+    trust: &Trust,
+    except: &Signed,
+) -> Option<Pins> {
     let mut revision = Revision::find(config.dir(), "HEAD").ok()?;
-    let pattern = format!("{}*", revision.relative(&PinFile::new(config, server).path())?);
+    let pattern = format!(
+        "{}*",
+        revision.relative(&PinFile::new(config, server).path())?
+    );
     let log = ["log", HISTORY_DEPTH, "--format=%H", "--", &pattern];
     let commits = git_line(&revision.root, &log).ok()?;
     commits.lines().find_map(|commit| {
@@ -101,7 +109,10 @@ pub fn last_approved(config: &Config, server: &str, trust: &Trust, except: &Sign
         let signed = revision.pins(config, server).ok()??;
         signed.enough_signers(trust).ok()?;
         let same = signed.text.lines().eq(except.text.lines());
-        signed.dangerous_unverified_pins(server).ok().filter(|_| !same)
+        signed
+            .dangerous_unverified_pins(server)
+            .ok()
+            .filter(|_| !same)
     })
 }
 

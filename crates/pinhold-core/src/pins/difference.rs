@@ -70,7 +70,11 @@ fn substance(pin: &Pin) -> Value {
         members.retain(|key, _| !matches!(key.as_str(), "hash" | "approved"));
     }
     let others = entry.get_mut("variants").and_then(Value::as_array_mut);
-    for other in others.into_iter().flatten().filter_map(Value::as_object_mut) {
+    for other in others
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_object_mut)
+    {
         other.shift_remove("hash");
     }
     entry
