@@ -53,6 +53,23 @@ pub struct Remote {
 }
 
 impl Server {
+    /// The variables that it takes to reach this server.
+    pub fn variables(&self) -> Vec<&str> {
+        let oauth = self
+            .oauth
+            .iter()
+            .flat_map(|oauth| [&oauth.client_id, &oauth.client_secret]);
+        let single = [&self.command, &self.cwd, &self.url]
+            .into_iter()
+            .chain(oauth)
+            .flatten();
+        let all = single
+            .chain(&self.args)
+            .chain(self.env.values())
+            .chain(self.headers.values());
+        all.flat_map(Template::variables).collect()
+    }
+
     pub fn endpoint(&self) -> Endpoint<'_> {
         static NONE: std::sync::LazyLock<Template> =
             std::sync::LazyLock::new(|| Template::literal(""));

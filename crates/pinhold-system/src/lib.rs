@@ -12,6 +12,7 @@ pub mod keyring;
 mod lock;
 mod net;
 pub mod process;
+mod shell;
 pub mod signal;
 
 pub use environment::{HOME_VARIABLE, base_environment, find_program, random_bytes, user_name};
@@ -23,3 +24,4 @@ pub use files::{
 pub use folders::{app_settings_dir, canonical, config_dir, data_dir, home_dir};
 pub use lock::FileLock;
 pub use net::{http_client, tls_config};
+pub use shell::quoted;

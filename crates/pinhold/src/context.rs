@@ -1,10 +1,12 @@
 //! The configuration that a command works on.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use pinhold_config::Config;
+use pinhold_config::{Config, START_DIR};
 
 use crate::cli::Global;
+use crate::output::quoted;
 
 /// The configuration's path, whether or not the file exists.
 pub fn path(global: &Global) -> anyhow::Result<PathBuf> {
@@ -13,7 +15,34 @@ pub fn path(global: &Global) -> anyhow::Result<PathBuf> {
 
 /// Finds and loads the configuration.
 pub fn load(global: &Global) -> anyhow::Result<Config> {
-    Ok(Config::load(&path(global)?)?)
+    Ok(lend(Config::load(&path(global)?)?))
+}
+
+/// [`load`] for `pinhold stdio SERVER`. The client that starts it has just expanded the entry's
+/// variables, so here the environment comes before the client's file.
+pub fn load_for_client(global: &Global) -> anyhow::Result<Config> {
+    let from_file = pinhold_adopt::lender();
+    let lender = move |config: &Path, server: &str, name: &str| {
+        let given = std::env::var(name).ok();
+        given.or_else(|| (name != START_DIR).then(|| from_file(config, server, name))?)
+    };
+    Ok(Config::load(&path(global)?)?.with_lender(Arc::new(lender)))
+}
+
+/// Lets a configuration find the variables that `pinhold init` left in clients' files.
+pub fn lend(config: Config) -> Config {
+    config.with_lender(pinhold_adopt::lender())
+}
+
+/// A command for the user to run next, such as `pin crm`, on the same configuration.
+pub fn command(global: &Global, words: &str) -> String {
+    match &global.config {
+        Some(path) => format!(
+            "pinhold --config {} {words}",
+            quoted(&path.to_string_lossy())
+        ),
+        None => format!("pinhold {words}"),
+    }
 }
 
 /// The named servers in the order given, or all of them if none is named.

@@ -4,12 +4,12 @@
 //! others wrote through `pinhold_core::visible` first. Everything here but [`json`] and [`table`]
 //! writes to standard error, which keeps standard output for reports and for MCP.
 
-use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 use pinhold_core::visible_lines;
+pub use pinhold_system::quoted;
 
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub const WARN: Style = AnsiColor::Yellow.on_default().bold();
@@ -61,16 +61,6 @@ pub fn table<const N: usize>(heading: [&str; N], rows: &[[String; N]]) {
 /// "1 tool", "2 tools".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-/// `word` as one argument of a command that the user may paste into a shell.
-pub fn quoted(word: &str) -> Cow<'_, str> {
-    let safe = |c: char| c.is_ascii_alphanumeric() || "_-./:@=,+".contains(c);
-    if !word.is_empty() && word.chars().all(safe) {
-        word.into()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''")).into()
-    }
 }
 
 /// Whether a person is there to answer. Without one, nothing may prompt.
