@@ -1,1 +1,5 @@
 //! pinhold's catalogue, watcher and call pipeline.
+
+mod reach;
+
+pub use reach::survey::{SurveyError, survey};

@@ -21,7 +21,7 @@ const SEND_TIME: Duration = Duration::from_secs(10);
 pub(super) enum Transport {
     /// One stream carries the replies to all requests: stdio and HTTP+SSE.
     Mux(Mux),
-    Streamable(Streamable),
+    Streamable(Box<Streamable>),
 }
 
 pub(super) struct Wire {

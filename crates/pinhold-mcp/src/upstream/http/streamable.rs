@@ -43,7 +43,7 @@ pub(in crate::upstream) fn streamable(
     if options.era == Era::Modern {
         http.agree(MODERN_VERSION);
     }
-    let wire = Wire::new(Transport::Streamable(http), options);
+    let wire = Wire::new(Transport::Streamable(Box::new(http)), options);
     wire.tasks.spawn(say_goodbye(wire.clone()));
     Ok(wire)
 }
