@@ -236,8 +236,8 @@ pub(crate) fn proposed_class(kind: Kind, definition: &Value) -> (Class, String) 
     if kind != Kind::Tool {
         return (Class::ReadOnly, String::new());
     }
-    let _ = definition;
-    (Class::Privileged, "nobody has classed it".into())
+    let proposal = crate::classify::propose(definition);
+    (proposal.class, proposal.reason)
 }
 
 /// The member of a pin file that holds the pins of `kind`.
