@@ -4,6 +4,7 @@
 //! riskiest reading wins. Annotations can settle an unclear case or raise a class, but never
 //! lower one: the server that writes them is the party in doubt. A person reviews the result.
 
+mod effect;
 mod lexicon;
 mod parameters;
 mod phrase;
@@ -12,7 +13,7 @@ mod words;
 use pinhold_json::Value;
 
 use crate::Class;
-use phrase::{Effect, Reading};
+use effect::{Effect, Reading};
 
 /// A class, and why, in words that quote only pinhold's own vocabulary.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,7 +30,8 @@ pub fn propose(tool: &Value) -> Proposal {
     let sentences = words::of_description(text("description"));
 
     let by_name = phrase::of_name(&name);
-    let by_description = phrase::of_description(&sentences, by_name);
+    let is_clear = by_name.is_some_and(|reading| reading.effect != Effect::Unclear);
+    let by_description = phrase::of_description(&sentences, is_clear);
     let by_words = by_name
         .into_iter()
         .chain(by_description)

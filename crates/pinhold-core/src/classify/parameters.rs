@@ -2,9 +2,9 @@
 
 use pinhold_json::Value;
 
-use super::lexicon::{CODE, QUERY_LANGUAGES, RUN, SELECTORS};
-use super::phrase::{self, Effect, Reading};
-use super::words;
+use super::effect::{Effect, Reading, of_verb};
+use super::lexicon::{CODE, LOOSE, OUTPUT, PLACES, QUERY_LANGUAGES, RUN, SELECTORS};
+use super::{phrase, words};
 
 /// `said` is what the name and description came to.
 pub(super) fn read(
@@ -49,7 +49,9 @@ impl Tool<'_> {
         }
         let about = schema.get("description").and_then(Value::as_str);
         let about = words::of_description(about.unwrap_or_default());
-        self.program(last, about.first().map_or(&[], Vec::as_slice))
+        let about = about.first().map_or(&[][..], Vec::as_slice);
+        self.program(last, about)
+            .or_else(|| destination(key, about))
     }
 
     /// A tool with several actions is as risky as the worst of them.
@@ -60,13 +62,19 @@ impl Tool<'_> {
             .filter_map(|choice| {
                 let mut words = words::of_name(choice);
                 let reading = phrase::of_name(&words)?;
+                // Among the choices of a tool that reads, "issue" and "release" are things to read.
+                let is_vague = LOOSE.has(reading.word) || !phrase::is_rarely_a_noun(reading.word);
+                if self.said == Some(Effect::Reads) && is_vague && reading.effect != Effect::Deletes
+                {
+                    return None;
+                }
                 // HTTP's POST is no message, and a bare verb acts on what the tool's name says.
                 if words == ["post"] {
                     return Some(Effect::Changes.by("post"));
                 }
                 if words.len() == 1 && reading.effect == Effect::Changes {
                     words.extend_from_slice(self.name);
-                    return phrase::of_verb(&words, 0, &words);
+                    return of_verb(&words[0], &words);
                 }
                 Some(reading)
             });
@@ -93,7 +101,6 @@ impl Tool<'_> {
             _ => None,
         };
         if let Some(language) = language {
-            // Only the server stands between such a query and a write, so it is not `read-only`.
             let effect = if self.claims_to_only_read() {
                 Effect::Unclear
             } else {
@@ -133,4 +140,12 @@ impl Tool<'_> {
         reads.iter().any(|word| self.name_has(word))
             || self.sentences.iter().any(|words| claims(words))
     }
+}
+
+/// A tool that saves what it reads can overwrite any file.
+fn destination(key: &[String], about: &[String]) -> Option<Reading> {
+    PLACES.find(key.last()?)?;
+    let saves = about.iter().any(|word| matches!(&**word, "save" | "write"));
+    let word = OUTPUT.find_any(key).or(saves.then_some("save"))?;
+    Some(Effect::Changes.by(word))
 }
