@@ -1,0 +1,275 @@
+//! Opening the store, and running its blocking work off the async runtime.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use pinhold_config::Config;
+
+use crate::error::{Error, Result};
+use crate::evidence::{self, Log, Retention};
+use crate::keys::Keys;
+use crate::marks::MarkStore;
+use crate::schema;
+use crate::snapshot::Current;
+use crate::sql::sqlite::Sqlite;
+use crate::sql::{Access, Db, Driver, ToParam, params, transaction};
+use crate::tx::Tx;
+
+/// Where the state lives, and how this process writes evidence.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// pinhold's home folder.
+    pub home: PathBuf,
+    /// The configuration's id, which chooses the state.
+    pub id: String,
+    /// What this process is, such as `serve`; shown beside its chain of evidence.
+    pub role: String,
+    /// Evidence is removed only by processes that set this.
+    pub retention: Option<Retention>,
+    /// The least time between the checkpoints that are printed on standard error while
+    /// records are written. A last one is printed on closing. `None` prints none.
+    pub checkpoint_interval: Option<Duration>,
+}
+
+impl Options {
+    /// For a command that looks at the state or changes it.
+    pub fn of(config: &Config) -> Result<Self> {
+        Ok(Self::new(pinhold_system::data_dir()?, &config.id()))
+    }
+
+    /// For a gateway, which also applies retention and prints checkpoints.
+    pub fn for_gateway(config: &Config, role: &str) -> Result<Self> {
+        let evidence = &config.evidence;
+        Ok(Self {
+            role: role.to_owned(),
+            retention: Some(Retention {
+                age: evidence.retention.get(),
+                max_records: evidence.max_records,
+            }),
+            checkpoint_interval: Some(evidence.checkpoint_interval.get()),
+            ..Self::of(config)?
+        })
+    }
+
+    /// Like [`of`](Self::of), with the home folder given.
+    pub fn new(home: impl Into<PathBuf>, id: &str) -> Self {
+        Self {
+            home: home.into(),
+            id: id.to_owned(),
+            role: "command".into(),
+            retention: None,
+            checkpoint_interval: None,
+        }
+    }
+
+    /// Whether any process has opened this state before.
+    pub fn state_exists(&self) -> bool {
+        self.database().exists()
+    }
+
+    fn root(&self) -> PathBuf {
+        self.home.join("state")
+    }
+
+    fn database(&self) -> PathBuf {
+        self.root().join(&self.id).join("state.db")
+    }
+}
+
+/// A first connection, to a database whose tables are up to date.
+pub(crate) struct Opened {
+    pub db: Box<dyn Db>,
+    pub keys: Arc<Keys>,
+    driver: Arc<dyn Driver>,
+}
+
+impl Opened {
+    pub fn new(options: &Options) -> Result<Self> {
+        let keys = Arc::new(Keys::load(&options.root().join("state.key"))?);
+        let driver = Arc::new(Sqlite(options.database()));
+        let mut db = driver.connect()?;
+        schema::migrate(&mut *db, &driver.place(), "state", schema::STATE, |db| {
+            evidence::seed(&mut Tx::new(db, &keys))
+        })?;
+        Ok(Self { db, keys, driver })
+    }
+}
+
+/// The state of one configuration. Clones share everything.
+///
+/// Dropping one of its futures never leaves a change half made: the change is made whole, or
+/// not begun.
+#[derive(Clone)]
+pub struct Store(pub(crate) Arc<Inner>);
+
+pub(crate) struct Inner {
+    pub id: String,
+    pub keys: Arc<Keys>,
+    pub current: Arc<Current>,
+    pub log: Log,
+    pub marks: MarkStore,
+    /// Approvals that were taken for callers who then left.
+    pub unspent: Mutex<Vec<String>>,
+    writes: Lane,
+    reads: Lane,
+    searches: Lane,
+}
+
+impl Store {
+    /// Opens the state, creating it if need be, and keeps its snapshot fresh from then on.
+    pub async fn open(options: Options) -> Result<Self> {
+        let store = blocking(move || Self::open_blocking(options)).await?;
+        store.keep_fresh();
+        Ok(store)
+    }
+
+    fn open_blocking(options: Options) -> Result<Self> {
+        let Opened {
+            mut db,
+            keys,
+            driver,
+        } = Opened::new(&options)?;
+        let (id, root) = (options.id.clone(), options.root());
+        let current = Arc::new(Current::default());
+        current.refresh(&mut *db, &keys)?;
+
+        Ok(Self(Arc::new(Inner {
+            log: Log::new(driver.clone(), keys.clone(), current.clone(), options),
+            marks: MarkStore::new(&root)?,
+            unspent: Mutex::default(),
+            writes: Lane::new(driver.clone(), None),
+            searches: Lane::new(driver.clone(), None),
+            reads: Lane::new(driver, Some(db)),
+            id,
+            keys,
+            current,
+        })))
+    }
+
+    /// Tells this configuration from the user's others.
+    pub fn id(&self) -> &str {
+        &self.0.id
+    }
+
+    /// A secret key for another part of pinhold, the same in every process of this user.
+    pub fn derive_key(&self, purpose: &str) -> [u8; 32] {
+        self.0.keys.derive(&format!("outside:{purpose}"))
+    }
+
+    /// Writes what is still in memory. Call it before the process exits.
+    pub async fn close(&self) -> Result<()> {
+        let returned = self.return_unspent().await;
+        self.0.log.close().await.and(returned)
+    }
+
+    /// A short read.
+    pub(crate) async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.transact(&self.0.reads, Access::Read, work).await
+    }
+
+    /// A read that may be long, on a connection that no call waits for.
+    pub(crate) async fn search<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.transact(&self.0.searches, Access::Read, work).await
+    }
+
+    /// A change that a power cut may undo, because it would be made again.
+    pub(crate) async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.transact(&self.0.writes, Access::Write, work).await
+    }
+
+    /// A change that is on disk when this returns.
+    pub(crate) async fn write_durably<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.transact(&self.0.writes, Access::Durable, work).await
+    }
+
+    pub(crate) async fn refresh(&self) -> Result<()> {
+        let (keys, current) = (self.0.keys.clone(), self.0.current.clone());
+        self.0.reads.run(move |db| current.refresh(db, &keys)).await
+    }
+
+    async fn transact<T: Send + 'static>(
+        &self,
+        lane: &Lane,
+        access: Access,
+        work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (keys, current) = (self.0.keys.clone(), self.0.current.clone());
+        lane.run(move |db| {
+            let (value, changed, erased) = transaction(db, access, |db| {
+                let mut tx = Tx::new(db, &keys);
+                let value = work(&mut tx)?;
+                let changed = tx.rules_changed || tx.activity;
+                if changed {
+                    let sql = "UPDATE revision SET rules = rules + ?1, activity = activity + 1";
+                    tx.run(sql, params![i64::from(tx.rules_changed)])?;
+                }
+                Ok((value, changed, tx.erased))
+            })?;
+            if changed {
+                // The change stands whether or not this works, and the next poll tries again.
+                let _ = current.refresh(db, &keys);
+            }
+            if erased {
+                db.scrub();
+            }
+            Ok(value)
+        })
+        .await
+    }
+}
+
+/// One connection, opened on first use, whose users take turns without holding a thread.
+pub(crate) struct Lane {
+    driver: Arc<dyn Driver>,
+    db: Arc<tokio::sync::Mutex<Option<Box<dyn Db>>>>,
+}
+
+impl Lane {
+    pub fn new(driver: Arc<dyn Driver>, db: Option<Box<dyn Db>>) -> Self {
+        let db = Arc::new(db.into());
+        Self { driver, db }
+    }
+
+    pub async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut dyn Db) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let mut slot = self.db.clone().lock_owned().await;
+        let driver = self.driver.clone();
+        blocking(move || {
+            let mut db = slot.take().map_or_else(|| driver.connect(), Ok)?;
+            let result = work(&mut *db);
+            if !matches!(result, Err(Error::Database { .. })) || db.is_usable() {
+                *slot = Some(db);
+            }
+            result
+        })
+        .await
+    }
+}
+
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(result) => result,
+        Err(error) => match error.try_into_panic() {
+            Ok(panic) => std::panic::resume_unwind(panic),
+            Err(_) => Err(Error::Closing),
+        },
+    }
+}
