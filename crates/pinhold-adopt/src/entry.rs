@@ -48,6 +48,13 @@ impl Entry {
         runs_pinhold || self.adopted_as(config.path()).is_some() || self.is_served_by(config)
     }
 
+    /// Whether it was adopted for this configuration by a pinhold that is no longer there.
+    pub fn is_stranded(&self, config: &Config) -> bool {
+        let program = self.command().map(Path::new);
+        program.is_some_and(|path| path.is_absolute() && !path.exists())
+            && self.adopted_as(config.path()).is_some()
+    }
+
     fn is_served_by(&self, config: &Config) -> bool {
         let url = self
             .url_key()

@@ -57,17 +57,11 @@ pub fn adopt(adoption: &Adoption, config: &Config, program: &Path) -> Result<(),
     Ok(rewrite_text(&entry.file.path, &new)?)
 }
 
-/// Whether the entry is one of this configuration's whose pinhold is no longer where it was. With
-/// `program`, the entry is also mended to run that.
-pub fn repoint(entry: &Entry, config: &Config, program: Option<&Path>) -> Result<bool, Error> {
-    let is_gone = |command: &str| Path::new(command).is_absolute() && !Path::new(command).exists();
-    let broken = entry.adopted_as(config.path()).is_some() && entry.command().is_some_and(is_gone);
-    if let Some(program) = program.filter(|_| broken) {
-        let (parent, key) = entry.launch_keys();
-        let edit = Edit::new(parent, key, Action::Set(unicode(program)?.into()));
-        rewrite_text(&entry.file.path, &edited(entry, &[edit])?.1)?;
-    }
-    Ok(broken)
+/// Points a [stranded](Entry::is_stranded) entry at `program`.
+pub fn repoint(entry: &Entry, program: &Path) -> Result<(), Error> {
+    let (parent, key) = entry.launch_keys();
+    let edit = Edit::new(parent, key, Action::Set(unicode(program)?.into()));
+    Ok(rewrite_text(&entry.file.path, &edited(entry, &[edit])?.1)?)
 }
 
 /// The entry with the `env` that it will have.
