@@ -20,7 +20,8 @@ pub const FILE_NAME: &str = "pinhold.toml";
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
-    /// What happens to a tool that differs from its pin.
+    /// What happens to a tool that differs from its pin: `enforce` withholds it, `warn` passes it
+    /// on with a warning, and `observe` only records it.
     #[serde(default = "enforce")]
     #[schemars(with = "ModeName")]
     pub mode: Mode,

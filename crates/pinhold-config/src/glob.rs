@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 
 /// A name in which `*` stands for any text and `?` for any one character.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
-#[serde(transparent)]
 pub struct Glob(String);
 
 impl Glob {

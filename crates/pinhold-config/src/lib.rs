@@ -4,9 +4,9 @@
 //! missing one stops that use alone, and no secret from the environment is ever part of a
 //! `Config`, its `Debug` form or an error.
 //!
-//! To add a setting, add a field to its section, with a doc comment (which becomes the JSON
-//! Schema's description) and a row in `docs/configuration.md`. A running gateway takes a change
-//! to it only if the section's `tighten` says so.
+//! To add a setting, add a field to its section, with a doc comment, from which the JSON Schema
+//! and `docs/configuration.md` are made (see `tests/reference.rs`). A running gateway takes a
+//! change to it only if the section's `tighten` says so.
 
 mod config;
 pub mod edit;

@@ -173,7 +173,6 @@ quantity!(Size, "A size, such as 512KiB or 32MiB.");
 
 /// A path: absolute, relative to the configuration's folder, or starting with `~/`.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-#[serde(transparent)]
 pub struct ConfigPath(String);
 
 impl ConfigPath {

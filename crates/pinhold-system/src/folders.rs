@@ -6,13 +6,19 @@ use crate::Error;
 
 /// The user's home folder.
 pub fn home_dir() -> Result<PathBuf, Error> {
-    dirs::home_dir().ok_or(Error::NoHome)
+    std::env::home_dir().ok_or(Error::NoHome)
 }
 
 /// Where applications keep their settings: `~/.config`, `~/Library/Application Support` or
 /// `%APPDATA%`.
 pub fn app_settings_dir() -> Result<PathBuf, Error> {
-    dirs::config_dir().ok_or(Error::NoHome)
+    if cfg!(target_os = "macos") {
+        Ok(home_dir()?.join("Library/Application Support"))
+    } else if cfg!(windows) {
+        named_or_in_home("APPDATA", r"AppData\Roaming")
+    } else {
+        named_or_in_home("XDG_CONFIG_HOME", ".config")
+    }
 }
 
 /// The folder of the user's own `pinhold.toml`.
@@ -27,12 +33,21 @@ pub fn data_dir() -> Result<PathBuf, Error> {
     }
     // Clients drop XDG_DATA_HOME when they start a server. Honouring it would give a gateway
     // and the terminal that approves its calls two different states.
-    let base = if cfg!(any(windows, target_os = "macos")) {
-        dirs::data_local_dir().ok_or(Error::NoHome)?
+    let base = if cfg!(target_os = "macos") {
+        app_settings_dir()?
+    } else if cfg!(windows) {
+        named_or_in_home("LOCALAPPDATA", r"AppData\Local")?
     } else {
         home_dir()?.join(".local/share")
     };
     Ok(base.join("pinhold"))
+}
+
+fn named_or_in_home(variable: &str, usual: &str) -> Result<PathBuf, Error> {
+    match std::env::var_os(variable).map(PathBuf::from) {
+        Some(path) if path.is_absolute() => Ok(path),
+        _ => Ok(home_dir()?.join(usual)),
+    }
 }
 
 pub(crate) fn chosen_home() -> Option<PathBuf> {

@@ -30,6 +30,7 @@ pub struct Server {
     pub mode: Option<Mode>,
     /// Whether it may send prompts to the client's model.
     pub sampling: bool,
+    /// Whose data it holds. Reading from a private server holds calls to public ones.
     pub zone: Option<Zone>,
     /// The protocol to speak with it.
     pub protocol: Protocol,
