@@ -161,7 +161,7 @@ pub(crate) fn scan_context(pins: &Pins, listings: &[Listing]) -> Context {
 }
 
 /// The findings in a definition that count.
-pub(crate) fn findings(scanner: &Scanner, definition: &Value, context: &Context) -> Vec<Finding> {
+pub fn findings(scanner: &Scanner, definition: &Value, context: &Context) -> Vec<Finding> {
     let mut findings = match definition {
         Value::String(text) => scanner.scan_text(text, context),
         _ => scanner.scan_definition(definition, context),

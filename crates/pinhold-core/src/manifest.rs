@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use pinhold_json::{Object, Value};
 
-use crate::{Asset, Class, Era, Kind, Listing, Pin, Pins, Variant, malformed};
+use crate::{Era, Kind, Listing, Pin, Pins, Variant, malformed};
 
 /// The definitions in a saved list, a vendor's manifest or a registry's file.
 #[derive(Debug, Clone)]
@@ -105,16 +105,9 @@ impl Manifest {
     }
 
     /// Pins for a registry's asset, whose publishing workflow stands in for a review. What clients
-    /// would reject, or what it lists in two forms, is left unpinned. `class_of` may override a
-    /// tool's proposed class.
-    pub fn into_pins(
-        self,
-        server: &str,
-        asset: Asset,
-        class_of: impl Fn(&str) -> Option<Class>,
-    ) -> Pins {
+    /// would reject, or what it lists in two forms, is left unpinned.
+    pub fn into_pins(self, server: &str) -> Pins {
         let mut pins = Pins::empty(server);
-        pins.asset = Some(asset);
         for ((kind, name), copies) in self.listing.index() {
             let definition = &*copies[0];
             let ambiguous = copies.iter().any(|copy| **copy != *definition);
@@ -125,12 +118,7 @@ impl Manifest {
                 partial: true,
                 ..Variant::new(definition.clone())
             };
-            pins.insert(match class_of(&name).filter(|_| kind == Kind::Tool) {
-                Some(class) => {
-                    Pin::with_class(kind, &name, variant, class, "set in the configuration")
-                }
-                None => Pin::new(kind, &name, variant),
-            });
+            pins.insert(Pin::new(kind, &name, variant));
         }
         pins
     }

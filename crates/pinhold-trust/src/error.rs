@@ -20,6 +20,10 @@ pub enum Reason {
     Missing,
     #[error("cannot be read: {0}")]
     Unreadable(pinhold_system::Error),
+    #[error("have not been fetched from their source yet")]
+    NotFetched,
+    #[error("could not be fetched: {0}")]
+    SourceFailed(String),
     #[error("are unsigned")]
     Unsigned,
     #[error("were edited after they were signed: the signature does not match")]
@@ -63,6 +67,9 @@ impl Refusal {
         match &self.reason {
             Reason::Missing => format!("review the server with {pin}"),
             Reason::Unreadable(_) => "mend the file, or restore it from version control".into(),
+            Reason::NotFetched | Reason::SourceFailed(_) => {
+                format!("check the source and its credentials with `pinhold audit {server}`")
+            }
             Reason::Unsigned | Reason::Edited => {
                 format!("restore the pins and their signature, or review and sign them with {sign}")
             }
@@ -90,6 +97,8 @@ impl Reason {
         match self {
             Self::Missing => "missing",
             Self::Unreadable(_) => "unreadable",
+            Self::NotFetched => "not_fetched",
+            Self::SourceFailed(_) => "source_failed",
             Self::Unsigned => "unsigned",
             Self::Edited => "edited",
             Self::Untrusted(_) => "untrusted",

@@ -113,8 +113,7 @@ impl PinFile {
         let paths = self.signature_paths().map_err(Reason::Unreadable)?;
         // One unreadable signature must not void the others; it counts as damaged.
         let signatures = paths.iter().map(|path| read_text(path).unwrap_or_default());
-        let signatures = signatures.collect();
-        Ok(Signed { text, signatures })
+        Ok(Signed::new(text, &signatures.collect::<Vec<_>>()))
     }
 
     fn signature_paths(&self) -> Result<Vec<PathBuf>, Error> {

@@ -82,10 +82,9 @@ impl Revision {
             .files(&config.pins_dir(), wanted)?
             .into_iter()
             .partition(|(name, _)| *name == file.file_name());
-        Ok(texts.into_iter().next().map(|(_, text)| Signed {
-            text,
-            signatures: signatures.into_iter().map(|(_, text)| text).collect(),
-        }))
+        let signatures: Vec<_> = signatures.into_iter().map(|(_, text)| text).collect();
+        let text = texts.into_iter().next();
+        Ok(text.map(|(_, text)| Signed::new(text, &signatures)))
     }
 }
 

@@ -9,22 +9,30 @@ use pinhold_core::diff::diff;
 use pinhold_core::{Digest, Pins, visible};
 
 use crate::keys::Verdict;
-use crate::{PinFile, Reason, Refusal, Trust, TrustedKey, endpoint_of};
+use crate::{PinFile, Reason, Refusal, Trust, TrustedKey, endpoint_of, remote};
 
 /// How far ahead of ours a signer's clock may be.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(15);
 
+/// Each signature costs a pass over the text.
+const MAX_SIGNATURES: usize = 64;
+
 /// Reads and verifies the pins of `server`. `seen` is the highest serial seen for it, or 0.
 ///
-/// This does not look at the endpoint: call [`VerifiedPins::check_endpoint`] before connecting.
+/// For a server with a remote source, these are the last good ones that [`refresh`](crate::refresh)
+/// kept. This does not look at the endpoint: call [`VerifiedPins::check_endpoint`] before connecting.
 pub fn load(
     config: &Config,
     server: &str,
     trust: &Trust,
     seen: u64,
 ) -> Result<VerifiedPins, Refusal> {
-    let signed = PinFile::new(config, server).read()?;
-    signed.verify(server, trust, seen)
+    match remote::source_of(config, server) {
+        Some(source) => remote::load_cached(config, server, source, trust, seen),
+        None => PinFile::new(config, server)
+            .read()?
+            .verify(server, trust, seen),
+    }
 }
 
 /// The text of a pin file with the signatures that came with it. Nothing is known about either.
@@ -44,6 +52,23 @@ pub struct VerifiedPins {
 }
 
 impl Signed {
+    /// Each of `files` may hold several signatures, one after another.
+    pub fn new(text: String, files: &[String]) -> Self {
+        let blocks = files.iter().flat_map(|file| {
+            let mut starts: Vec<usize> = file.match_indices("-----BEGIN ").map(|it| it.0).collect();
+            if starts.is_empty() {
+                starts.push(0);
+            }
+            let ends: Vec<usize> = starts[1..].iter().copied().chain([file.len()]).collect();
+            starts
+                .into_iter()
+                .zip(ends)
+                .map(|(start, end)| file[start..end].to_owned())
+        });
+        let signatures = blocks.take(MAX_SIGNATURES).collect();
+        Self { text, signatures }
+    }
+
     /// `seen` is the highest serial seen for `server`, or 0.
     pub fn verify(self, server: &str, trust: &Trust, seen: u64) -> Result<VerifiedPins, Refusal> {
         let refuse = |reason| Refusal::new(server, reason);
@@ -112,6 +137,15 @@ impl Signed {
 }
 
 impl VerifiedPins {
+    /// For a registry that the operator chose, whose publishing workflow stands in for signatures.
+    pub(crate) fn dangerous_from_registry(pins: Pins) -> Self {
+        Self {
+            signed: Arc::new(Signed::new(pins.to_text(), &[])),
+            pins: Arc::new(pins),
+            signers: Vec::new(),
+        }
+    }
+
     /// The distinct trusted keys that signed.
     pub fn signers(&self) -> &[TrustedKey] {
         &self.signers
@@ -134,6 +168,9 @@ impl VerifiedPins {
     /// Whether pins that are being served are still good: they are not once they expire, or once
     /// a key that they need is removed, revoked or expired.
     pub fn recheck(&self, trust: &Trust) -> Result<(), Refusal> {
+        if self.asset.is_some() {
+            return Ok(());
+        }
         let signed = self.signed.enough_signers(trust);
         let checked = signed.and_then(|_| check_expiry(self));
         checked.map_err(|reason| Refusal::new(&self.server, reason))
