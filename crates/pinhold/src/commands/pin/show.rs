@@ -1,0 +1,258 @@
+//! Reviews as styled text for a terminal. Print it through `anstream`.
+//!
+//! Every piece of a server's text passes through `visible`, and each of its lines stands behind a
+//! gutter, so that it can neither hide nor pose as pinhold's own output.
+
+mod change;
+mod definition;
+
+use std::fmt::Write;
+
+use pinhold_core::diff::{Change, group};
+use pinhold_core::review::{Choice, Proposal, Review, Status};
+use pinhold_core::{Class, Finding, Kind, Pins, Severity, visible};
+use pinhold_policy::ArgumentCheck;
+
+pub use change::changes;
+pub use definition::{definition, leeway};
+
+use super::select::label;
+use crate::output::{BAD, BOLD, DIM, GOOD, WARN, count, quoted};
+
+/// How many names are listed before the rest are only counted.
+const MAX_NAMES: usize = 12;
+
+/// The server's name, and what differs `about` it as a whole.
+pub fn heading(pins: &Pins, review: &Review, about: &[Change]) -> String {
+    let mut out = format!("\n{BOLD}{}{BOLD:#}: ", pins.server);
+    let _ = write!(out, "{} to review", review.proposals.len());
+    if review.unchanged > 0 {
+        let _ = write!(out, ", {} unchanged", review.unchanged);
+    }
+    out.push('\n');
+    out + &self::about(pins, about)
+}
+
+/// How what is pinned of a server as a whole differs from `before`.
+pub fn about(before: &Pins, differences: &[Change]) -> String {
+    match before.serial {
+        0 => definition::facts(differences),
+        _ => changes(differences),
+    }
+}
+
+/// The proposals in full. A change that several have is shown once, ahead of them.
+pub fn proposals(proposals: &[&Proposal]) -> String {
+    let diffs = proposals
+        .iter()
+        .map(|proposal| match &proposal.candidates[..] {
+            [only] if proposal.status == Status::Changed => &only.changes[..],
+            _ => &[],
+        });
+    let labels: Vec<String> = proposals
+        .iter()
+        .map(|it| label(it.kind, &it.name))
+        .collect();
+    let (mut out, own) = repeated(&labels, diffs);
+    for (proposal, own) in proposals.iter().zip(own) {
+        let mut body = String::new();
+        match (proposal.status, &proposal.candidates[..]) {
+            (Status::Changed, [_]) => body += &changes(own),
+            (Status::New | Status::Changed, candidates) => {
+                for (index, candidate) in candidates.iter().enumerate() {
+                    if index == 0 && proposal.status == Status::New {
+                        body += &definition(&candidate.definition);
+                    } else if proposal.unstable.is_empty() {
+                        let _ = writeln!(body, "    {DIM}in the {} era:{DIM:#}", candidate.era);
+                        body += &changes(&candidate.changes);
+                    } else {
+                        let _ = writeln!(body, "    {DIM}in listing {}:{DIM:#}", index + 1);
+                        body += &changes(&candidate.changes);
+                    }
+                }
+            }
+            _ => {}
+        }
+        body += &notes(proposal);
+        let only_repeats = proposal.status == Status::Changed && body.is_empty();
+        if !only_repeats || reclassed(proposal) {
+            out += &title(proposal, 0);
+            out += &body;
+        }
+    }
+    out
+}
+
+/// The changes that several of `diffs` share, each once, and what is left of each diff.
+pub fn repeated<'a>(
+    labels: &[String],
+    diffs: impl IntoIterator<Item = &'a [Change]>,
+) -> (String, Vec<Vec<&'a Change>>) {
+    let grouped = group(diffs);
+    let mut out = String::new();
+    for shared in grouped.repeated.chunk_by(|a, b| a.1 == b.1) {
+        let positions = &shared[0].1;
+        let times = positions.len();
+        let names = names(positions.iter().map(|&at| &*labels[at]), MAX_NAMES);
+        let _ = writeln!(
+            out,
+            "  {WARN}~ the same change, {times} times{WARN:#} {DIM}in {names}{DIM:#}"
+        );
+        out += &changes(shared.iter().map(|it| it.0));
+    }
+    (out, grouped.own)
+}
+
+/// One line for each proposal, with any warning about it.
+pub fn titles(proposals: &[&Proposal]) -> String {
+    let widths = proposals.iter().map(|it| label(it.kind, &it.name).len());
+    let width = widths.max().unwrap_or(0).min(40);
+    proposals
+        .iter()
+        .map(|it| title(it, width) + &notes(it))
+        .collect()
+}
+
+fn title(proposal: &Proposal, width: usize) -> String {
+    let (sign, style, state) = match proposal.status {
+        Status::New => ('+', GOOD, ""),
+        Status::Changed => ('~', WARN, ""),
+        Status::Removed => ('-', BAD, "  no longer listed"),
+        Status::Quarantined => ('!', WARN, "  as pinned again, and still in quarantine"),
+        Status::Flagged => ('!', WARN, "  unchanged, with a new finding"),
+    };
+    let label = label(proposal.kind, &proposal.name);
+    let mut out = format!("  {style}{sign} {:width$}{style:#}{state}", visible(&label));
+    let usable = proposal.kind == Kind::Tool && proposal.obstacle.is_none();
+    if usable && (proposal.status == Status::New || reclassed(proposal)) {
+        out += &class(proposal.class, &proposal.class_reason);
+        if let Some(pin) = proposal.pin() {
+            let _ = write!(out, " {WARN}(was {}){WARN:#}", pin.class);
+        }
+    }
+    out + "\n"
+}
+
+fn reclassed(proposal: &Proposal) -> bool {
+    proposal
+        .pin()
+        .is_some_and(|pin| pin.class != proposal.class)
+}
+
+/// A class with its reason, to follow a name.
+pub fn class(class: Class, reason: &str) -> String {
+    let style = if class == Class::Privileged {
+        WARN
+    } else {
+        BOLD
+    };
+    format!(
+        "  {style}{class}{style:#} {DIM}({}){DIM:#}",
+        visible(reason)
+    )
+}
+
+/// What a reviewer should know of a proposal besides its text.
+fn notes(proposal: &Proposal) -> String {
+    let mut out = String::new();
+    if let Some(obstacle) = &proposal.obstacle {
+        let _ = writeln!(out, "    {BAD}withheld:{BAD:#} {obstacle}");
+    } else if !proposal.unstable.is_empty() {
+        let _ = writeln!(out, "    {WARN}unstable:{WARN:#} two listings differ");
+        if proposal.candidates.len() == 1 {
+            out += &changes(&proposal.unstable);
+        }
+    }
+    let mut found: Vec<&Finding> = Vec::new();
+    for finding in proposal.findings() {
+        if !found.contains(&finding) {
+            found.push(finding);
+        }
+    }
+    out += &findings(found);
+    let schemas = proposal
+        .candidates
+        .iter()
+        .filter(|_| proposal.kind == Kind::Tool);
+    for schema in schemas
+        .filter_map(|it| it.definition.get("inputSchema"))
+        .take(1)
+    {
+        if let Some(problem) = ArgumentCheck::new(schema.clone()).problem() {
+            let _ = writeln!(
+                out,
+                "    {WARN}note:{WARN:#} {}",
+                visible(&problem.to_string())
+            );
+        }
+    }
+    let pinned = proposal.pin().map_or(0, |pin| pin.variants().count());
+    if proposal.status == Status::Changed && pinned > 1 && proposal.allows(Choice::Accept) {
+        let note = "approving drops those that the server did not show";
+        let _ = writeln!(
+            out,
+            "    {WARN}note:{WARN:#} it has {pinned} variants; {note}"
+        );
+    }
+    out
+}
+
+pub fn findings<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {
+    let mut out = String::new();
+    for finding in findings {
+        let Finding { severity, .. } = finding;
+        let style = if *severity == Severity::Critical {
+            BAD
+        } else {
+            WARN
+        };
+        let (rule, place) = (visible(&finding.rule), change::place(&finding.pointer));
+        let _ = writeln!(
+            out,
+            "    {style}{severity} finding:{style:#} {rule} in {place}"
+        );
+        out += &change::gutter(&change::styled(&finding.excerpt, style));
+    }
+    out
+}
+
+/// What the pins hold, and which tools will ask for approval.
+pub fn summary(pins: &Pins) -> String {
+    let held = Kind::ALL
+        .iter()
+        .filter_map(|&kind| match pins.of_kind(kind).count() {
+            _ if kind == Kind::Identity => None,
+            0 if kind != Kind::Tool => None,
+            _ if kind == Kind::Instructions => Some("instructions".to_owned()),
+            number => Some(count(number, kind.noun())),
+        });
+    let mut out = format!("  Pinned: {}\n", held.collect::<Vec<_>>().join(", "));
+    let tools = pins.of_kind(Kind::Tool);
+    let asking: Vec<&str> = tools
+        .filter(|it| it.class == Class::Privileged)
+        .map(|it| &*it.name)
+        .collect();
+    if !asking.is_empty() {
+        let _ = writeln!(
+            out,
+            "  Will ask for approval: {}",
+            names(asking.into_iter(), 100)
+        );
+        let item = format!("{}:TOOL", pins.server);
+        let _ = writeln!(
+            out,
+            "    {DIM}to change that: pinhold classify {} CLASS{DIM:#}",
+            quoted(&item)
+        );
+    }
+    out
+}
+
+fn names<'a>(names: impl ExactSizeIterator<Item = &'a str>, most: usize) -> String {
+    let more = names.len().saturating_sub(most);
+    let shown: Vec<String> = names.take(most).map(|it| visible(it).to_string()).collect();
+    match more {
+        0 => shown.join(", "),
+        _ => format!("{} and {more} more", shown.join(", ")),
+    }
+}
