@@ -7,6 +7,7 @@ use std::ops::Range;
 use crate::{
     Found,
     escapes::{Atom, ends_word, run},
+    formats,
     literals::starts_with,
     names::{self, Strength, is_name_byte},
     values::{self, JUDGED, Setting},
@@ -29,6 +30,8 @@ pub(crate) fn named(text: &[u8], anchor: usize) -> Option<Found> {
     let variable = names::is_variable(name);
     let strength = match before {
         [.., b'?' | b'&'] if name == b"key" => Strength::Doubtful,
+        // Part of a longer name, such as an ARN.
+        [.., b':'] if text[end..].starts_with(b":") || before.ends_with(b"::") => return None,
         [prose @ .., b' '] => names::strength(name, &prose[word_start(prose, prose.len())..])?,
         _ => names::strength(name, b"")?,
     };
@@ -37,7 +40,9 @@ pub(crate) fn named(text: &[u8], anchor: usize) -> Option<Found> {
         Link::Space | Link::Comma if option => (strength, Setting::Bare),
         Link::Tag | Link::Space => return None,
         // A list of names looks just like a row of a name and its value.
-        Link::Comma if !variable => (Strength::Doubtful, Setting::Bare),
+        Link::Comma if !(variable && before.iter().rev().take(9).any(|&byte| byte == b'(')) => {
+            (Strength::Doubtful, Setting::Bare)
+        }
         Link::Tight if variable || option || before.ends_with(b";") => (strength, Setting::Literal),
         Link::Tight | Link::Comma | Link::Loose => (strength, Setting::Bare),
     };
@@ -113,14 +118,14 @@ impl<'a> Cursor<'a> {
         let quoted = self.skip(b"\"'`*]", 4);
         let spaced = self.skip(b" \t", JUDGED);
         let (link, length) = match self.rest() {
-            [b'=', b'=', ..] | [b':', b':', ..] | [b'|', b'|', ..] => return None,
+            [b'=', b'=', ..] | [b':', b':', ..] => return None,
             [b'=', b'>', ..] | [b':', b'=', ..] => (Link::Loose, 2),
             // Spaces after it would make the next variable the value of an empty one.
             [b'=', ..] if !spaced && !quoted => {
                 self.at += 1;
                 return Some(Link::Tight);
             }
-            [b'=' | b':' | b'|', ..] => (Link::Loose, 1),
+            [b'=' | b':', ..] | [b'|', b' ', ..] => (Link::Loose, 1),
             [b'i', b's', b':', ..] | [b'i', b's', b' ', ..] if spaced => (Link::Loose, 3),
             [b'>', ..] => (Link::Tag, 1),
             _ if self.value_field() => (Link::Loose, 0),
@@ -176,11 +181,13 @@ impl<'a> Cursor<'a> {
             None => Some(self.bare(setting, tag, limit)),
         };
         let head = &self.text[extent(JUDGED)?];
-        // A JWT is judged by its format, which knows the publishable ones.
-        let is_jwt = head.starts_with(b"eyJhbGci");
+
         // That quote closed a string, and did not open one.
         let is_structure = matches!(head.first(), Some(b',' | b'}' | b']' | b')'));
-        if is_jwt || is_structure || !values::is_secret(head, strength, setting) {
+        if is_structure
+            || !values::is_secret(head, strength, setting)
+            || formats::is_publishable_jwt(self.rest())
+        {
             return None;
         }
         Some(Found {

@@ -74,7 +74,7 @@ pub(crate) fn ends_word(before: &[u8]) -> bool {
     }
 }
 
-/// Rewrites `\uXXXX` and `\/`, at any layer, as the characters that they stand for.
+/// Rewrites `\uXXXX` and `\/`, under up to three layers, as the characters that they stand for.
 ///
 /// Quotes, backslashes and control characters stay escaped, in their shortest form, so strings
 /// still end where they did. The text is borrowed if nothing was hidden.
@@ -114,7 +114,9 @@ fn reveal_once(text: &[u8]) -> Option<Vec<u8>> {
         // Of three backslashes, two are a backslash of their own and one makes the escape.
         let layer = 1 << run.trailing_zeros();
         let mut end = last + 2;
-        if let Some((c, length)) = hidden(&text[last + 1..], layer) {
+        if layer <= 4
+            && let Some((c, length)) = hidden(&text[last + 1..], layer)
+        {
             out.reserve(text.len() - copied);
             out.extend_from_slice(&text[copied..last + 1 - layer]);
             write(&mut out, c, layer);
@@ -153,8 +155,7 @@ fn hidden(text: &[u8], layer: usize) -> Option<(char, usize)> {
 
 fn write(out: &mut Vec<u8>, c: char, layer: usize) {
     let (backslashes, c) = match c {
-        // Never longer than it was written, so that hostile text cannot grow.
-        '"' | '\\' => (layer + (layer - 1).min(4), c),
+        '"' | '\\' => (2 * layer - 1, c),
         '\n' => (layer, 'n'),
         '\r' => (layer, 'r'),
         '\t' => (layer, 't'),

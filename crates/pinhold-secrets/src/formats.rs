@@ -8,7 +8,8 @@ use crate::{
     Found,
     escapes::{Atom, ends_word, run},
     found::{self, PRIVATE_KEY},
-    values::{self, JUDGED, Shape},
+    generated::is_generated,
+    values::{self, JUDGED},
 };
 
 pub(crate) struct Format {
@@ -25,7 +26,7 @@ pub(crate) struct Format {
 enum Check {
     /// The prefix says enough.
     None,
-    /// Ordinary names have this prefix too, so the rest must look generated.
+    /// Ordinary names have this prefix too, so the rest must look generated or be one long run.
     Random,
     /// The rest is capitals and digits, of exactly the least length.
     Capitals,
@@ -131,12 +132,20 @@ impl Format {
         }
         let fits = match self.check {
             Check::None => true,
-            Check::Random => Shape::of(head).is_generated(),
+            Check::Random => {
+                is_generated(head)
+                    || head
+                        .split(|byte| !byte.is_ascii_alphanumeric())
+                        .any(|part| part.len() >= 20)
+            }
             Check::Capitals => {
                 head.len() == self.shortest && !head.iter().any(u8::is_ascii_lowercase)
             }
             // The parts after the first start the same way, as does Mapbox's publishable key.
-            Check::Jwt => !text[..start].ends_with(b".") && is_secret_jwt(rest),
+            Check::Jwt => {
+                !text[..start].ends_with(b".")
+                    && jwt_claims(rest).is_some_and(|claims| !is_anonymous(claims))
+            }
         };
         if !fits {
             return None;
@@ -151,23 +160,31 @@ impl Format {
     }
 }
 
-/// Whether `rest`, after `eyJ`, is a signed token other than Supabase's publishable one.
-fn is_secret_jwt(rest: &[u8]) -> bool {
+/// Whether `text` starts with the signed token that Supabase gives to browsers.
+pub(crate) fn is_publishable_jwt(text: &[u8]) -> bool {
+    text.strip_prefix(b"eyJ")
+        .and_then(jwt_claims)
+        .is_some_and(is_anonymous)
+}
+
+/// The start of the claims of the signed token of which `rest` follows the `eyJ`.
+fn jwt_claims(rest: &[u8]) -> Option<&[u8]> {
+    const READ: usize = 512;
     let part = |text: &[u8], limit| {
         run(text, limit, |byte| {
             byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-')
         })
     };
-    let Some(claims) = rest[part(rest, 512)..].strip_prefix(b".") else {
-        return false;
-    };
-    let length = part(claims, 512);
-    let signed = claims[length..]
+    let claims = rest[part(rest, READ)..].strip_prefix(b".")?;
+    let (claims, after) = claims.split_at(part(claims, READ));
+    let signed = after
         .strip_prefix(b".")
-        .is_some_and(|end| part(end, 16) == 16);
-    let anonymous = |claims: Vec<u8>| memmem::find(&claims, br#""role":"anon""#).is_some();
-    claims.starts_with(b"ey")
-        && (length == 512 || signed && !found::base64(&claims[..length]).is_some_and(anonymous))
+        .is_some_and(|signature| part(signature, 16) == 16);
+    (claims.starts_with(b"ey") && (signed || claims.len() == READ)).then_some(claims)
+}
+
+fn is_anonymous(claims: &[u8]) -> bool {
+    found::base64(claims).is_some_and(|claims| memmem::find(&claims, br#""role":"anon""#).is_some())
 }
 
 pub(crate) const PEM_START: &str = "-----BEGIN ";

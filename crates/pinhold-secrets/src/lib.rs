@@ -15,6 +15,7 @@ mod escapes;
 mod finder;
 mod formats;
 mod found;
+mod generated;
 mod literals;
 mod mask;
 mod names;

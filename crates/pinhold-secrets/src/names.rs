@@ -108,14 +108,18 @@ const SECRET_TOKENS: &[&str] = &[
 ];
 
 const OTHER_TOKENS: &[&str] = &[
+    "backward",
     "cancel",
     "cancellation",
     "change",
+    "client",
     "continuation",
     "continue",
+    "creation",
     "csrf",
     "cursor",
     "delta",
+    "forward",
     "idempotency",
     "next",
     "page",
@@ -132,6 +136,7 @@ const OTHER_TOKENS: &[&str] = &[
     "start",
     "starting",
     "sync",
+    "update",
     "xsrf",
 ];
 

@@ -3,6 +3,7 @@
 use crate::{
     MIN_LENGTH,
     escapes::run,
+    generated::is_generated,
     literals::starts_with,
     names::{self, Strength, WordsBackwards, is_any},
 };
@@ -62,71 +63,22 @@ pub(crate) fn is_secret(value: &[u8], strength: Strength, setting: Setting) -> b
     if value.len() < shortest || (setting == Setting::Bare && is_code(value)) {
         return false;
     }
-    let shape = Shape::of(value);
+    let digits = value.iter().filter(|byte| byte.is_ascii_digit()).count();
+    let letters = value.iter().any(u8::is_ascii_alphabetic);
     let fits = if strength == Strength::Doubtful {
-        shape.is_generated() && !is_identifier(value)
-    } else if shape.digits > 0 && shape.letters > 0 {
-        shape.is_generated() || !is_name(value, setting)
-    } else if shape.letters == 0 {
-        strength == Strength::Password && shape.digits == value.len() && value.len() >= 10
+        is_generated(value) && !is_identifier(value)
+    } else if digits > 0 && letters {
+        is_generated(value) || !is_name(value, setting)
+    } else if !letters {
+        strength == Strength::Password && digits == value.len() && value.len() >= 10
     } else {
-        value.len() >= 12 && (shape.is_generated() || is_passphrase(value, strength, setting))
+        value.len() >= 12 && (is_generated(value) || is_passphrase(value, strength, setting))
     };
     fits && !is_reference(value)
         && !is_filler(value)
         && !PUBLISHABLE
             .iter()
             .any(|prefix| value.starts_with(prefix.as_bytes()))
-}
-
-/// Counts that tell generated text from words.
-pub(crate) struct Shape {
-    letters: usize,
-    digits: usize,
-    /// Steps between letter and digit, and from a small letter to a capital.
-    changes: usize,
-    /// The longest run of letters and digits.
-    longest: usize,
-    /// Runs of three or more consonants, which words seldom have.
-    clusters: usize,
-}
-
-impl Shape {
-    pub fn of(value: &[u8]) -> Self {
-        let mut shape = Self {
-            letters: 0,
-            digits: 0,
-            changes: 0,
-            longest: 0,
-            clusters: 0,
-        };
-        let (mut previous, mut run, mut consonants) = (b' ', 0, 0);
-        for &byte in value {
-            let (letter, digit) = (byte.is_ascii_alphabetic(), byte.is_ascii_digit());
-            shape.letters += usize::from(letter);
-            shape.digits += usize::from(digit);
-            shape.changes += usize::from(
-                (letter && previous.is_ascii_digit())
-                    || (digit && previous.is_ascii_alphabetic())
-                    || (byte.is_ascii_uppercase() && previous.is_ascii_lowercase()),
-            );
-            run = if letter || digit { run + 1 } else { 0 };
-            shape.longest = shape.longest.max(run);
-            let vowel = matches!(byte | 0x20, b'a' | b'e' | b'i' | b'o' | b'u' | b'y');
-            consonants = if letter && !vowel { consonants + 1 } else { 0 };
-            shape.clusters += usize::from(consonants >= 3);
-            previous = byte;
-        }
-        shape
-    }
-
-    pub fn is_generated(&self) -> bool {
-        let length = self.letters + self.digits;
-        let signs = self.changes + self.clusters;
-        let long_and_mixed = self.longest >= 20 && self.digits >= 3 && self.letters >= 3;
-        let needed = if self.digits > 0 { 28 } else { 42 };
-        long_and_mixed || (self.changes >= 3 && signs * 100 >= length * needed)
-    }
 }
 
 #[inline]
@@ -149,12 +101,12 @@ pub(crate) fn is_filler(value: &[u8]) -> bool {
     blanked
         || says_so
         || starts_with(value, b"your")
-        || value.ends_with(b"...")
+        || value.windows(3).any(|three| three == b"...")
         || value.ends_with("…".as_bytes())
         || value.iter().all(|&byte| matches!(byte, b'0' | b'-'))
 }
 
-/// Whether `value` says where a secret is: a variable, a template, a path or an address.
+/// Whether `value` stands for a secret: a variable, a template, a pattern, a path or an address.
 pub(crate) fn is_reference(value: &[u8]) -> bool {
     let has = |needle: &[u8]| value.windows(needle.len()).any(|window| window == needle);
     let is_word = |text: &[u8]| text.iter().all(|&b| b.is_ascii_alphabetic() || b == b'_');
@@ -165,9 +117,11 @@ pub(crate) fn is_reference(value: &[u8]) -> bool {
         [b'A'..=b'Z', b':', b'\\', ..] | [b'a', b'r', b'n', b':', ..] => true,
         // Base64 can start with a slash too.
         [b'/', path @ ..] if is_word(&path[..run(path, 9, |byte| byte != b'/')]) => {
-            !Shape::of(value).is_generated()
+            !is_generated(value)
         }
-        _ => has(b"${") || has(b"{{") || has(b"://"),
+        _ => ["${", "{{", "://", "[^", "[a-z", "[A-Z", "0-9]"]
+            .iter()
+            .any(|sign| has(sign.as_bytes())),
     }
 }
 
@@ -186,7 +140,7 @@ fn is_code(value: &[u8]) -> bool {
             | [b':', b':', ..]
             | [b'-', b'>', ..]
     );
-    continues && !Shape::of(name).is_generated()
+    continues && !is_generated(name)
 }
 
 /// Whether `value`, which has a digit, is the name of a constant, a variable or a type.
@@ -195,10 +149,12 @@ fn is_name(value: &[u8], setting: Setting) -> bool {
         .iter()
         .all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_');
     let digits = value.iter().filter(|byte| byte.is_ascii_digit()).count();
+    let numbered = digits > 1 && value.last().is_some_and(u8::is_ascii_digit);
     (names::is_variable(value) && value.contains(&b'_'))
         || value.starts_with(b"0x") && value.len() <= 18
         || (setting == Setting::Bare && identifier && digits <= 2 && value.contains(&b'_'))
-        || (setting == Setting::Bare && identifier && digits == 1 && names_its_subject(value))
+        || (setting == Setting::Bare && identifier && !numbered && names_its_subject(value))
+        || value.starts_with(b"AWS4-HMAC")
 }
 
 /// Whether `value`, which has no digit, is long or odd enough to be nobody's ordinary words.

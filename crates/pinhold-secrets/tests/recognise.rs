@@ -2,6 +2,10 @@
 //! issuer's format are put together at run time so that no secret scanner reports this file.
 
 use pinhold_secrets::{Finder, Hit, find, find_in_args, find_named, reveal};
+use proptest::{
+    prelude::Rng,
+    test_runner::{RngAlgorithm, TestRng},
+};
 
 const RANDOM: &str = "q7Zt3LmX9vRb2KpW8sNd4HyC6jFg1TaE5uVo0iBx";
 const UUID: &str = "3f2b8c1e-9d47-4a6b-b5e0-71c2d8a94f63";
@@ -170,6 +174,9 @@ fn identifiers_placeholders_and_code_are_no_credentials() {
         "password_file: /run/secrets/db1\nPWD=/home/user1/src\ntoken_type: Bearer2000",
         r#"{"password":"Must have at least 8 characters","secret":"db-credentials"}"#,
         "--- PASS: TestParse2Files (0.01s)\nrisk-assessment-for-the-2026-season sk-learn-pipeline-for-beginners",
+        "arn:aws:secretsmanager:us-west-2:123456789012:secret:Main-a1b2c3",
+        "let signing_key = P256SigningKey::new(bytes); private_key: PKCS7PrivateKeyTypes",
+        r#"["DB_PASSWORD", "UserCreateDate", "password", "address1", "^(?P<secret>[a-z0-9]{8})"]"#,
         "author: someone1234\nASIAN MARKETS",
     ] {
         assert_finds(text, &[]);
@@ -193,4 +200,24 @@ fn settings_are_read_with_their_names() {
     ];
     let counts: Vec<_> = find_in_args(&args).iter().map(Vec::len).collect();
     assert_eq!(counts, [0, 1, 0, 0, 1]);
+}
+
+#[test]
+fn nearly_every_random_value_is_recognised_even_under_a_doubtful_name() {
+    const BASE62: &str = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
+    for (alphabet, length) in [(16, 32), (36, 32), (62, 24), (62, 48)] {
+        let (mut named, mut doubtful) = (0, 0);
+        for _ in 0..1000 {
+            let pick = |_| char::from(BASE62.as_bytes()[random.next_u32() as usize % alphabet]);
+            let value: String = (0..length).map(pick).collect();
+            named += find(&format!("api_key: {value}")).len();
+            doubtful += find(&format!("token: {value}")).len();
+        }
+
+        assert!(
+            named >= 995 && doubtful >= 975,
+            "base {alphabet}: {named} and {doubtful}"
+        );
+    }
 }
