@@ -35,7 +35,8 @@ impl Found {
         let plain = match self.kind {
             PRIVATE_KEY => Cow::Owned(secret_line(&unescaped(written)).to_vec()),
             URL_PASSWORD => percent_encoding::percent_decode(&unescaped(written)).collect(),
-            _ => wrapped_password(written).map_or_else(|| unescaped(written), Cow::Owned),
+            _ => wrapped_password(written)
+                .map_or_else(|| unescaped(unpunctuated(written)), Cow::Owned),
         };
         if plain.len() < MIN_LENGTH {
             Cow::Borrowed(written)
@@ -43,6 +44,16 @@ impl Found {
             plain
         }
     }
+}
+
+/// What may belong to the sentence around a secret is left off: the rest still finds it.
+fn unpunctuated(text: &[u8]) -> &[u8] {
+    let punctuation = text
+        .iter()
+        .rev()
+        .take(3)
+        .take_while(|byte| b".:)]}>=".contains(byte));
+    &text[..text.len() - punctuation.count()]
 }
 
 fn unescaped(text: &[u8]) -> Cow<'_, [u8]> {
