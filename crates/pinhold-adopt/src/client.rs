@@ -213,8 +213,8 @@ impl ClientFile {
         entries
     }
 
-    /// The folder whose own file this is.
-    fn project(&self) -> Option<PathBuf> {
+    /// The project whose own file this is, unless it is the user's.
+    pub fn project(&self) -> Option<PathBuf> {
         let (_, file) = IN_PROJECT
             .iter()
             .find(|(_, file)| self.path.ends_with(file))?;

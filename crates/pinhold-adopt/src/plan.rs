@@ -145,12 +145,11 @@ fn is_same(new: &Server, other: &Server, was_there: bool) -> bool {
         {
             new.args[floating.index] = Template::literal(&floating.argument(version));
         }
-        let optional = other
-            .env
-            .iter()
-            .filter(|(_, value)| value.as_written().ends_with(":-}"));
+        let is_optional = |value: &Template| value.as_written().ends_with(":-}");
+        new.env.retain(|_, value| !is_optional(value));
+        let theirs = other.env.iter().filter(|(_, value)| is_optional(value));
         new.env
-            .extend(optional.map(|(name, value)| (name.clone(), value.clone())));
+            .extend(theirs.map(|(name, value)| (name.clone(), value.clone())));
     }
     new.endpoint() == other.endpoint() && (was_there || new == *other)
 }

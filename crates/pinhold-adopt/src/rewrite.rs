@@ -11,6 +11,7 @@ use serde_json::{Map, Value, json};
 
 use crate::client::same_file;
 use crate::document::{Action, Edit, member_mut};
+use crate::entry::URL_KEYS;
 use crate::record::{Adopted, Change, Record};
 use crate::translate::Translation;
 use crate::{Adoption, ClientFile, Entry, Error};
@@ -100,6 +101,8 @@ fn edits(
     } else if !added.is_empty() {
         edits.push(Edit::new(parent, "env", Action::Set(added.into())));
     }
+    // Removing last leaves the comments of what goes above what takes its place.
+    edits.sort_by_key(|edit| matches!(edit.action, Action::Remove) && edit.key != ["command"]);
     edits
 }
 
@@ -244,6 +247,14 @@ fn restore(text: &str, entry: &Entry, mut change: Change) -> Result<String, Erro
         }
     }
     let mut edits = Vec::new();
+    let was_remote = change.before.get("command").is_none();
+    if let Some(key) = URL_KEYS
+        .into_iter()
+        .find(|&key| was_remote && change.before[key].is_string())
+        && entry.value.get(key).is_none()
+    {
+        edits.push(Edit::new(&[], "command", Action::Rename(key.into())));
+    }
     reverse(&change.before, &change.after, &entry.value, &[], &mut edits);
 
     let mut expected = file.parse(text)?;

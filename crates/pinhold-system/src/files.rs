@@ -76,11 +76,18 @@ pub fn write_atomic(path: &Path, content: &[u8]) -> Result<(), Error> {
     let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let write = || {
         fs::create_dir_all(folder_of(&target))?;
-        let existing = fs::metadata(&target).ok().map(|meta| meta.permissions());
-        let staged = stage(&target, content, existing.clone().or_else(ordinary))?;
-        if let Some(permissions) = existing {
+        let existing = fs::metadata(&target).ok();
+        let permissions = existing.as_ref().map(fs::Metadata::permissions);
+        let staged = stage(&target, content, permissions.or_else(ordinary))?;
+        if let Some(existing) = existing {
+            // Under sudo the file must stay its owner's. Anyone else may not give files away.
+            #[cfg(unix)]
+            {
+                use std::os::unix::fs::{MetadataExt, fchown};
+                let _ = fchown(staged.as_file(), Some(existing.uid()), Some(existing.gid()));
+            }
             // The umask narrowed them when the file was created.
-            staged.as_file().set_permissions(permissions)?;
+            staged.as_file().set_permissions(existing.permissions())?;
         }
         staged.persist(&target)?;
         sync_folder(&target)
