@@ -5,7 +5,8 @@
 use std::ops::Range;
 
 use crate::{
-    Found,
+    Found, MIN_LENGTH,
+    bytes::ByteSet,
     escapes::{Atom, ends_word, run},
     formats,
     literals::starts_with,
@@ -16,13 +17,39 @@ use crate::{
 /// The most bytes of a name that are read on either side of its anchor.
 const NAME_REACH: usize = 40;
 
+static CLOSERS: ByteSet = ByteSet::of(b"\"'`*]");
+static SPACES: ByteSet = ByteSet::of(b" \t");
+static BLANKS: ByteSet = ByteSet::of(b" \t\r\n");
+static BETWEEN_FIELDS: ByteSet = ByteSet::of(b", \t\r\n\"'");
+
 pub(crate) const BEARER: &str = "bearer ";
 
 /// The credential under the name that has an anchor at `anchor`.
+#[inline]
 pub(crate) fn named(text: &[u8], anchor: usize) -> Option<Found> {
     let end = anchor + run(&text[anchor..], NAME_REACH, is_name_byte);
+    // Nearly every anchor is an ordinary word, so the cheapest reasons to stop come first.
+    let may_link = match text[end..] {
+        [b' ', next, ..] if next.is_ascii_alphanumeric() && !matches!(next | 0x20, b'i' | b'v') => {
+            text[word_start(text, anchor)] == b'-'
+        }
+        [next, ..] => const { &ByteSet::of(b" \t\r\n\\\"'`*]=:|>,") }.has(next),
+        [] => false,
+    };
+    if may_link {
+        linked(text, anchor, end)
+    } else {
+        None
+    }
+}
+
+/// The credential under the name that ends at `end`.
+fn linked(text: &[u8], anchor: usize, end: usize) -> Option<Found> {
     let mut cursor = Cursor { text, at: end };
     let link = cursor.link()?;
+    if cursor.is_at_short_word() {
+        return None;
+    }
 
     let start = word_start(text, anchor);
     let (before, name) = (&text[..start], &text[start..end]);
@@ -100,12 +127,12 @@ impl<'a> Cursor<'a> {
     }
 
     /// Steps over at most `limit` of `bytes`, and says whether there was one.
-    #[inline]
-    fn skip(&mut self, bytes: &[u8], limit: usize) -> bool {
+    #[inline(always)]
+    fn skip(&mut self, bytes: &ByteSet, limit: usize) -> bool {
         let start = self.at;
         for _ in 0..limit {
             match Atom::at(self.text, self.at) {
-                Some(atom) if bytes.contains(&atom.byte) => self.at += atom.width(),
+                Some(atom) if bytes.has(atom.byte) => self.at += atom.width(),
                 _ => break,
             }
         }
@@ -115,8 +142,8 @@ impl<'a> Cursor<'a> {
     /// Steps from the end of a name to the start of its value.
     #[inline]
     fn link(&mut self) -> Option<Link> {
-        let quoted = self.skip(b"\"'`*]", 4);
-        let spaced = self.skip(b" \t", JUDGED);
+        let quoted = self.skip(&CLOSERS, 4);
+        let spaced = self.skip(&SPACES, JUDGED);
         let (link, length) = match self.rest() {
             [b'=', b'=', ..] | [b':', b':', ..] => return None,
             [b'=', b'>', ..] | [b':', b'=', ..] => (Link::Loose, 2),
@@ -137,26 +164,40 @@ impl<'a> Cursor<'a> {
         if self.rest().starts_with(b"** ") {
             self.at += 2;
         }
-        self.skip(if quoted { b" \t\r\n" } else { b" \t" }, JUDGED);
+        self.skip(if quoted { &BLANKS } else { &SPACES }, JUDGED);
         (link != Link::Comma || self.quote().is_some()).then_some(link)
     }
 
     /// Steps over the `, "value":` of a pair such as Kubernetes writes for a variable.
     fn value_field(&mut self) -> bool {
         let mut ahead = *self;
-        ahead.skip(b", \t\r\n\"'", JUDGED);
+        ahead.skip(&BETWEEN_FIELDS, JUDGED);
         if !starts_with(ahead.rest(), b"value") {
             return false;
         }
         ahead.at += "value".len();
-        ahead.skip(b"\"'", 1);
-        let found = ahead.skip(b":=", 1);
+        ahead.skip(&CLOSERS, 1);
+        let found = ahead.skip(const { &ByteSet::of(b":=") }, 1);
         if found {
             *self = ahead;
         }
         found
     }
 
+    /// Whether the value is too short to be worth reading the name for.
+    #[inline]
+    fn is_at_short_word(&self) -> bool {
+        let quote = self.quote();
+        let start = self.at + quote.map_or(0, Atom::width);
+        let length = run(&self.text[start..], MIN_LENGTH, is_name_byte);
+        let ends = |next: Atom| match quote {
+            Some(quote) => (next.byte, next.backslashes) == (quote.byte, quote.backslashes),
+            None => next.byte <= b' ' && scheme_length(self.rest()) == 0,
+        };
+        length < MIN_LENGTH && Atom::at(self.text, start + length).is_none_or(ends)
+    }
+
+    #[inline]
     fn quote(&self) -> Option<Atom> {
         Atom::at(self.text, self.at).filter(|atom| matches!(atom.byte, b'"' | b'\'' | b'`'))
     }

@@ -94,6 +94,10 @@ fn reveal_once(text: &[u8]) -> Option<Vec<u8>> {
     static FINDERS: LazyLock<[Finder; 2]> = LazyLock::new(|| [br"\u", br"\/"].map(Finder::new));
     let first = memchr::memchr(b'\\', text)?;
     let find = |which: usize, from: usize| {
+        // Where every character is escaped, the search costs more than the escape.
+        if text[from..].starts_with(FINDERS[which].needle()) {
+            return from;
+        }
         FINDERS[which]
             .find(&text[from..])
             .map_or(usize::MAX, |at| from + at)

@@ -10,6 +10,7 @@
 //! assert_eq!(masked, "postgres://app:[masked]@db/main");
 //! ```
 
+mod bytes;
 mod context;
 mod escapes;
 mod finder;

@@ -111,8 +111,11 @@ impl Literals {
 /// Whether `text` starts with `prefix`, ignoring ASCII case.
 #[inline]
 pub(crate) fn starts_with(text: &[u8], prefix: &[u8]) -> bool {
-    text.get(..prefix.len())
-        .is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+    text.len() >= prefix.len()
+        && prefix
+            .iter()
+            .zip(text)
+            .all(|(a, b)| a == b || a.eq_ignore_ascii_case(b))
 }
 
 #[inline]

@@ -1,5 +1,7 @@
 //! What the name of a field, variable, header or option says about its value.
 
+use crate::bytes::ByteSet;
+
 /// How firmly a name says that its value is secret.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Strength {
@@ -196,7 +198,7 @@ pub(crate) fn is_variable(name: &[u8]) -> bool {
 
 #[inline]
 pub(crate) fn is_name_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-')
+    const { &ByteSet::of(b"_-").and_alphanumerics() }.has(byte)
 }
 
 pub(crate) fn is_any(word: &[u8], list: &[&str]) -> bool {

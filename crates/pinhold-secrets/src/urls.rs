@@ -2,6 +2,7 @@
 
 use crate::{
     Found,
+    bytes::ByteSet,
     escapes::run,
     found::URL_PASSWORD,
     names::Strength,
@@ -12,6 +13,9 @@ pub(crate) const ANCHOR: &str = "://";
 
 /// The longest user and password that are looked for.
 const LONGEST: usize = 256;
+
+static ENDS_URL: ByteSet = ByteSet::of(b"\"\\`").and(0, b' ');
+static ENDS_USER: ByteSet = ByteSet::of(b"\"\\`:/?[").and(0, b' ');
 
 /// The credential in the URL whose `://` is at `anchor`.
 pub(crate) fn recognise(text: &[u8], anchor: usize) -> Option<Found> {
@@ -35,10 +39,8 @@ pub(crate) fn user_information(
     anchor: usize,
 ) -> Option<(std::ops::Range<usize>, bool)> {
     let start = anchor + ANCHOR.len();
-    let inside = |byte: u8| byte > b' ' && !matches!(byte, b'"' | b'\\' | b'`');
-    let user = run(&text[start..], LONGEST, |b| {
-        inside(b) && !matches!(b, b':' | b'/' | b'?' | b'[')
-    });
+
+    let user = run(&text[start..], LONGEST, |byte| !ENDS_USER.has(byte));
     if text.get(start + user) != Some(&b':') {
         let length = memchr::memrchr(b'@', &text[start..start + user])?;
         return Some((start..start + length, false));
@@ -52,7 +54,7 @@ pub(crate) fn user_information(
         return None;
     }
     // People leave `/` and `@` in passwords unescaped, so it ends at the last `@` before a host.
-    let rest = &rest[..run(rest, LONGEST, inside)];
+    let rest = &rest[..run(rest, LONGEST, |byte| !ENDS_URL.has(byte))];
     let first = memchr::memchr(b'@', rest)?;
     let host_end = first + run(&rest[first..], LONGEST, |byte| !b"/?,'".contains(&byte));
     Some((
