@@ -96,7 +96,8 @@ impl Approvals {
         above_zero("max_open", self.max_open)?;
         web_address("public_url", self.public_url.as_ref())?;
         web_address("webhook", self.webhook.as_ref())?;
-        web_address("slack", self.slack.as_ref())
+        web_address("slack", self.slack.as_ref())?;
+        (self.email.iter().try_for_each(Email::check)).map_err(Problem::under("email"))
     }
 
     /// A changed channel waits for a restart: whoever receives the webhook can approve.
@@ -109,9 +110,31 @@ impl Approvals {
     }
 }
 
+impl Email {
+    fn check(&self) -> Result<(), Problem> {
+        let smtp = |url: &str| url.starts_with("smtp://") || url.starts_with("smtps://");
+        if self.smtp.constant().is_some_and(|url| !smtp(&url)) {
+            let next = r#"write it as in "smtps://user:${PASSWORD}@mail.example.com""#;
+            return Err(Problem::new(
+                &["smtp"],
+                "is not a mail server's address",
+                next,
+            ));
+        }
+        for (key, addresses) in [("from", std::slice::from_ref(&self.from)), ("to", &self.to)] {
+            if addresses.is_empty() || addresses.iter().any(|one| one.matches('@').count() != 1) {
+                let next = r#"give each in quotes of its own, as in "ann@example.com""#;
+                return Err(Problem::new(&[key], "needs whole email addresses", next));
+            }
+        }
+        Ok(())
+    }
+}
+
 impl ChannelOverrides {
     pub(crate) fn check(&self) -> Result<(), Problem> {
         web_address("webhook", self.webhook.as_ref())?;
-        web_address("slack", self.slack.as_ref())
+        web_address("slack", self.slack.as_ref())?;
+        (self.email.iter().try_for_each(Email::check)).map_err(Problem::under("email"))
     }
 }

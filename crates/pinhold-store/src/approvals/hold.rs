@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Ask, Request, State, table};
+use super::{Ask, Outcome, Request, State, table};
 use crate::error::Result;
 use crate::evidence::Entry;
 use crate::outbox::{self, Message, Outgoing};
@@ -27,23 +27,6 @@ pub struct Limits {
     pub hold: Duration,
     /// The most requests that one agent may have waiting.
     pub max_open: usize,
-}
-
-/// What became of a held call. Only the first two let it run.
-#[derive(Debug)]
-pub enum Outcome {
-    Approved(Claim),
-    /// Standing grants and allowed credentials cover every reason.
-    Granted,
-    /// Nobody has decided yet. An identical call joins the same request.
-    Pending(Request),
-    Rejected(Request),
-    Expired(Request),
-    /// The tool drifted or was blocked during the wait; the request's `note` says which.
-    Withdrawn(Request),
-    Blocked,
-    /// The agent has `max_open` other requests waiting.
-    TooMany,
 }
 
 /// An approval that was taken for one call. Dropped unspent, it is handed back for a retry.

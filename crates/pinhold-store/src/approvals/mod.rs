@@ -6,6 +6,7 @@
 
 mod decide;
 mod hold;
+mod outcome;
 mod standing;
 mod table;
 mod token;
@@ -17,7 +18,8 @@ use pinhold_core::{Class, Digest};
 use serde::{Deserialize, Serialize};
 
 pub use decide::Verdict;
-pub use hold::{Claim, Limits, Outcome};
+pub use hold::{Claim, Limits};
+pub use outcome::Outcome;
 pub use standing::{Allowance, Grant};
 pub(crate) use standing::{allowances, grants};
 pub(crate) use table::{expire, invalidate, withdraw};
@@ -115,7 +117,7 @@ impl Reason {
     }
 
     pub fn policy(text: &str) -> Self {
-        Self::new(Cause::Policy, format!("policy: {text}"), text)
+        Self::new(Cause::Policy, format!("the policy says: {text}"), text)
     }
 
     /// `kind` names the sort of credential, and `origin` the server that it came from.

@@ -1,0 +1,79 @@
+//! Plain-text mail over SMTP.
+
+use lettre::message::Mailbox;
+use lettre::message::header::ContentType;
+use lettre::{AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
+use pinhold_config::Email;
+use url::{Host, Url};
+
+use crate::letter::Letter;
+use crate::notifier::text;
+
+pub(super) async fn send(
+    url: &str,
+    email: &Email,
+    id: &str,
+    letter: &Letter,
+) -> Result<(), String> {
+    let mailbox = |address: &str| {
+        let parsed = address.parse::<Mailbox>();
+        parsed.map_err(|error| format!("approvals.email: {address} is not an address: {error}"))
+    };
+    let from = mailbox(&email.from)?;
+    let mut message = Message::builder()
+        .message_id(Some(format!("<{id}@{}>", from.email.domain())))
+        .from(from)
+        .subject(&letter.title)
+        .header(ContentType::TEXT_PLAIN);
+    for address in &email.to {
+        message = message.to(mailbox(address)?);
+    }
+    let body = format!("{}\n\nIn the console: {}\n", letter.text, letter.link);
+    let message = message.body(body).map_err(text)?;
+
+    let builder = AsyncSmtpTransport::<Tokio1Executor>::from_url(secured(url)?.as_str());
+    let transport = builder.map_err(text)?.build::<Tokio1Executor>();
+    transport.send(message).await.map(drop).map_err(text)
+}
+
+/// Plain `smtp://` must upgrade to TLS, unless it stays on this machine or says `?tls=none`.
+fn secured(url: &str) -> Result<Url, String> {
+    let mut url = Url::parse(url).map_err(|error| format!("approvals.email.smtp: {error}"))?;
+    let local = match url.host() {
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        // Under this scheme an IPv4 address is parsed as a name.
+        Some(host) => {
+            let host = host.to_string();
+            host == "localhost"
+                || host
+                    .parse()
+                    .is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
+        }
+        None => false,
+    };
+    match url.query() {
+        Some("tls=none") => url.set_query(None),
+        None if url.scheme() == "smtp" && !local => url.set_query(Some("tls=required")),
+        _ => {}
+    }
+    Ok(url)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn mail_leaves_the_machine_only_over_tls_unless_told() {
+        for (url, query) in [
+            ("smtp://mail.example.com", Some("tls=required")),
+            ("smtp://127.0.0.1.example.com:25", Some("tls=required")),
+            ("smtp://relay.internal?tls=none", None),
+            ("smtp://127.0.0.1:1025", None),
+            ("smtp://localhost", None),
+            ("smtps://mail.example.com", None),
+        ] {
+            assert_eq!(secured(url).unwrap().query(), query, "{url}");
+        }
+    }
+}
