@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use pinhold_config::Config;
 use pinhold_core::visible;
+use pinhold_openpgp::{self as openpgp, Certificate, Rejection};
 use pinhold_system::{read_text, write_atomic};
 
 use crate::folder::file_names;
@@ -35,6 +36,7 @@ pub struct TrustedKey {
 #[derive(Debug, PartialEq)]
 enum Material {
     Ssh(ssh_key::PublicKey),
+    OpenPgp(Certificate),
 }
 
 /// What one signature says about a text.
@@ -142,7 +144,11 @@ impl Trust {
     pub fn add(&mut self, name: &str, text: &str) -> Result<PathBuf, Error> {
         let safe = |c: char| c.is_ascii_alphanumeric() || "_-@".contains(c);
         let stem = name.replace(|c| !safe(c), "-");
-        let extension = "pub";
+        let extension = if text.contains(openpgp::KEY_HEADER) {
+            "asc"
+        } else {
+            "pub"
+        };
         let mut file = format!("{stem}.{extension}");
         for number in 2.. {
             if !self.dir.join(&file).exists() {
@@ -162,23 +168,70 @@ impl Trust {
 
     /// `messages` are the forms of one text; a signature over any of them is good.
     pub(crate) fn judge(&self, signature: &str, messages: &[&str]) -> Verdict<'_> {
-        let Some(signature) = ssh::signature(signature) else {
-            return Verdict::Untrusted("a signature file is damaged".into());
+        let verdict = match signature.starts_with(openpgp::SIGNATURE_HEADER) {
+            true => {
+                openpgp::Signature::parse(signature).map(|it| self.judge_openpgp(&it, messages))
+            }
+            false => ssh::signature(signature).map(|it| self.judge_ssh(&it, messages)),
         };
-        let fingerprint = ssh::fingerprint(signature.public_key());
-        let Some(key) = self.keys.iter().find(|key| key.fingerprint == fingerprint) else {
-            return Verdict::Untrusted(format!("{fingerprint} is not in {}", self.dir.display()));
+        verdict.unwrap_or_else(|| Verdict::Untrusted("a signature file is damaged".into()))
+    }
+
+    fn judge_ssh(&self, signature: &ssh_key::SshSig, messages: &[&str]) -> Verdict<'_> {
+        let found = self.keys.iter().find_map(|key| match &*key.material {
+            Material::Ssh(public) if public.key_data() == signature.public_key() => {
+                Some((key, public))
+            }
+            _ => None,
+        });
+        let Some((key, public)) = found else {
+            return self.stranger(&ssh::fingerprint(signature.public_key()));
         };
         if signature.namespace() != ssh::NAMESPACE {
             return Verdict::Untrusted(format!("its namespace is not `{}`", ssh::NAMESPACE));
         }
-        let Material::Ssh(public) = &*key.material;
-        let signed = |message: &&str| ssh::verifies(public, &signature, message.as_bytes());
+        let signed = |message: &&str| ssh::verifies(public, signature, message.as_bytes());
         match messages.iter().any(signed) {
             true => Verdict::Good(key),
             false => Verdict::Mismatch,
         }
     }
+
+    fn judge_openpgp(&self, signature: &openpgp::Signature, messages: &[&str]) -> Verdict<'_> {
+        let certificates = self.keys.iter().filter_map(|key| match &*key.material {
+            Material::OpenPgp(certificate) => Some((key, certificate)),
+            Material::Ssh(_) => None,
+        });
+        let Some((key, _)) = certificates.clone().find(|it| it.1.is_issuer_of(signature)) else {
+            return self.stranger(&signature.issuer());
+        };
+        // A revocation in any copy of the key counts.
+        let copies = certificates.filter(|it| it.0.fingerprint == key.fingerprint);
+        let check = |message: &&str| {
+            let mut copies = copies.clone();
+            copies.try_for_each(|(_, copy)| match copy.is_issuer_of(signature) {
+                true => copy.verify(signature, message.as_bytes(), now()),
+                false => Err(Rejection::NotForSigning),
+            })
+        };
+        match messages
+            .iter()
+            .map(check)
+            .find(|it| *it != Err(Rejection::Mismatch))
+        {
+            Some(Ok(())) => Verdict::Good(key),
+            Some(Err(why)) => Verdict::Untrusted(format!("the key `{}` {why}", visible(&key.name))),
+            None => Verdict::Mismatch,
+        }
+    }
+
+    fn stranger(&self, fingerprint: &str) -> Verdict<'_> {
+        Verdict::Untrusted(format!("{fingerprint} is not in {}", self.dir.display()))
+    }
+}
+
+fn now() -> u64 {
+    jiff::Timestamp::now().as_second().unsigned_abs()
 }
 
 impl TrustedKey {
@@ -195,16 +248,34 @@ impl TrustedKey {
             material: Arc::new(material),
         };
         let mut keys = Vec::new();
-        let lines = text.lines().map(str::trim);
-        for line in lines.filter(|line| !line.is_empty() && !line.starts_with('#')) {
-            let public = ssh::public_key(line)?;
-            let fingerprint = ssh::fingerprint(public.key_data());
-            let comment = public.comment().to_string();
-            keys.push(key(fingerprint, comment, Material::Ssh(public)));
+        if text.contains(openpgp::KEY_HEADER) {
+            for certificate in Certificate::parse_all(text).ok_or("its OpenPGP key is damaged")? {
+                let (fingerprint, user) = (certificate.fingerprint(), certificate.user_id());
+                keys.push(key(fingerprint, user, Material::OpenPgp(certificate)));
+            }
+        } else {
+            let lines = text.lines().map(str::trim);
+            for line in lines.filter(|line| !line.is_empty() && !line.starts_with('#')) {
+                let public = ssh::public_key(line)?;
+                let fingerprint = ssh::fingerprint(public.key_data());
+                let comment = public.comment().to_string();
+                keys.push(key(fingerprint, comment, Material::Ssh(public)));
+            }
         }
         if keys.is_empty() {
             return Err("it holds no key".into());
         }
         Ok(keys)
+    }
+
+    /// Why this key's signatures do not count now, if they do not.
+    pub fn problem(&self) -> Option<String> {
+        match &*self.material {
+            Material::OpenPgp(certificate) => certificate
+                .can_sign(now())
+                .err()
+                .map(|why| format!("it {why}")),
+            Material::Ssh(_) => None,
+        }
     }
 }

@@ -8,11 +8,12 @@ use pinhold_system::{create_private, data_dir, random_bytes, read_text, user_nam
 use ssh_key::private::Ed25519Keypair;
 use ssh_key::{Algorithm, HashAlg, LineEnding, PrivateKey, PublicKey};
 
-use crate::{Error, Trust, ssh};
+use crate::{Error, Trust, TrustedKey, ssh};
 
 /// Something that signs. It holds a secret, so it has no `Debug`.
 pub struct Signer {
-    public: PublicKey,
+    fingerprint: String,
+    public_key: String,
     how: How,
 }
 
@@ -20,6 +21,8 @@ enum How {
     InProcess(Box<PrivateKey>),
     /// `ssh-keygen` knows passphrases, agents and hardware keys.
     SshKeygen(PathBuf),
+    /// The id as the user gave it, since it may choose a subkey.
+    Gpg(String),
 }
 
 impl Signer {
@@ -43,10 +46,7 @@ impl Signer {
     /// An SSH private key, or the public key of one that `ssh-agent` holds.
     pub fn ssh_key(path: &Path) -> Result<Self, Error> {
         let text = read_text(path)?.replace("\r\n", "\n");
-        let through_ssh_keygen = |public| Self {
-            public,
-            how: How::SshKeygen(path.to_owned()),
-        };
+        let through_ssh_keygen = |public| Self::of_ssh(&public, How::SshKeygen(path.to_owned()));
         if !text.contains("PRIVATE KEY") {
             let public = ssh::public_key(text.trim()).map_err(unusable(path))?;
             return Ok(through_ssh_keygen(public));
@@ -57,18 +57,59 @@ impl Signer {
         if key.is_encrypted() || key.algorithm() != Algorithm::Ed25519 {
             return Ok(through_ssh_keygen(public));
         }
-        let how = How::InProcess(Box::new(key));
-        Ok(Self { public, how })
+        Ok(Self::of_ssh(&public, How::InProcess(Box::new(key))))
+    }
+
+    fn of_ssh(public: &PublicKey, how: How) -> Self {
+        Self {
+            fingerprint: ssh::fingerprint(public.key_data()),
+            public_key: public.to_string(),
+            how,
+        }
+    }
+
+    /// The OpenPGP key that the user's `gpg` knows as `id`.
+    pub fn gpg_key(id: &str) -> Result<Self, Error> {
+        let public_key = run("gpg", "", |command| {
+            let options = [
+                "--batch",
+                "--quiet",
+                "--armor",
+                "--export-options",
+                "export-minimal",
+            ];
+            command
+                .args(options)
+                .args(["--export", "--", id.trim_end_matches('!')]);
+        })?;
+        let refuse = unusable(Path::new(id));
+        let key = match &TrustedKey::parse(id, &public_key).unwrap_or_default()[..] {
+            [only] => only.clone(),
+            [] => {
+                return Err(refuse(
+                    "gpg has no such key; see `gpg --list-secret-keys`".into(),
+                ));
+            }
+            _ => return Err(refuse("it names several keys; give a fingerprint".into())),
+        };
+        if let Some(problem) = key.problem() {
+            return Err(refuse(problem));
+        }
+        Ok(Self {
+            fingerprint: key.fingerprint,
+            public_key,
+            how: How::Gpg(id.to_owned()),
+        })
     }
 
     /// The same as [`TrustedKey::fingerprint`](crate::TrustedKey::fingerprint) gives for this key.
     pub fn fingerprint(&self) -> String {
-        ssh::fingerprint(self.public.key_data())
+        self.fingerprint.clone()
     }
 
     /// The text of the public key, for a trust folder.
     pub fn public_key(&self) -> String {
-        self.public.to_string()
+        self.public_key.clone()
     }
 
     /// Refuses a key that `trust` lacks, so that nobody reviews in vain. With no keys at all it
@@ -94,6 +135,16 @@ impl Signer {
             How::SshKeygen(path) => run("ssh-keygen", text, |command| {
                 let options = ["-q", "-Y", "sign", "-n", ssh::NAMESPACE, "-f"];
                 command.args(options).arg(path);
+            }),
+            How::Gpg(id) => run("gpg", text, |command| {
+                let options = [
+                    "--quiet",
+                    "--armor",
+                    "--detach-sign",
+                    "--digest-algo",
+                    "SHA512",
+                ];
+                command.args(options).arg(format!("--local-user={id}"));
             }),
         }
     }

@@ -16,14 +16,18 @@ pub struct KeyArgs {
     /// Sign with this SSH key; give the .pub file of one that ssh-agent holds
     #[arg(long, value_name = "FILE")]
     ssh_key: Option<PathBuf>,
+    /// Sign with this OpenPGP key, through gpg
+    #[arg(long, value_name = "ID", conflicts_with = "ssh_key")]
+    gpg_key: Option<String>,
 }
 
 impl KeyArgs {
     /// The key that was named, or else the personal one.
     pub fn signer(&self) -> anyhow::Result<Signer> {
-        Ok(match &self.ssh_key {
-            Some(file) => Signer::ssh_key(file)?,
-            None => Signer::personal()?,
+        Ok(match (&self.ssh_key, &self.gpg_key) {
+            (Some(file), _) => Signer::ssh_key(file)?,
+            (_, Some(id)) => Signer::gpg_key(id)?,
+            _ => Signer::personal()?,
         })
     }
 }
