@@ -1,9 +1,9 @@
-//! Signals and other alerts: a line on standard error, and a message where one is called for.
+//! Signals and other alerts: a record, and a message where one is called for.
 
 use std::collections::HashSet;
 
 use pinhold_config::Config;
-use pinhold_core::{Decision, Severity};
+use pinhold_core::{Decision, Severity, SignalClass};
 use pinhold_store::{Entry, EntryKind, Error, Message, Outgoing, Signal};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -29,22 +29,21 @@ impl Notifier {
     /// Replaces the signals that stand against `server` from one point of view, as
     /// [`Store::report_signals`](pinhold_store::Store::report_signals) does, and returns the new.
     ///
-    /// Each process prints a signal's line once per change, even if the store fails. Of all
-    /// processes, one records it and alerts: every channel of a critical signal, and the desktop
-    /// of anything else that is withheld.
+    /// Of all processes, one records a new signal and alerts: every channel if it is critical or
+    /// pins have gone stale, and the desktop if anything else is withheld.
     pub async fn report(
         &self,
         server: &str,
         view: &str,
         signals: Vec<Signal>,
     ) -> Result<Vec<Signal>, Error> {
-        let lines: Vec<_> = signals.iter().map(Signal::line).collect();
         let (config, settings) = (self.config(), self.settings(server));
         let alerts = move |new: &[Signal]| {
             let messages = Channel::all_in(&settings).filter_map(|channel| {
                 let told: Vec<_> = (new.iter())
                     .filter(|signal| {
                         signal.severity == Severity::Critical
+                            || signal.class == SignalClass::PinStale
                             || (channel == Channel::Desktop
                                 && signal.decision >= Decision::Stripped)
                     })
@@ -54,10 +53,7 @@ impl Notifier {
             messages.collect()
         };
         let store = &self.0.store;
-        let new = store.report_signals(server, view, signals, alerts).await;
-        // Afterwards, so that whoever sees the line finds the record.
-        self.print_new(server, view, lines);
-        new
+        store.report_signals(server, view, signals, alerts).await
     }
 
     /// Prints, records and sends an alert about pinhold itself, such as a weaker setting taken.
@@ -76,20 +72,6 @@ impl Notifier {
         let settings = self.config().approvals.clone();
         let messages = Channel::all_in(&settings).map(|channel| outgoing(channel, &alert));
         store.enqueue(messages.collect()).await
-    }
-
-    fn print_new(&self, server: &str, view: &str, lines: Vec<String>) {
-        let mut printed = self.0.printed.lock();
-        let views = printed.entry(server.to_owned()).or_default();
-        let mut standing = HashSet::new();
-        for line in lines {
-            if !standing.contains(&line) && !views.values().any(|seen| seen.contains(&line)) {
-                print_line(&line);
-            }
-            standing.insert(line);
-        }
-        views.insert(view.to_owned(), standing);
-        views.retain(|_, lines| !lines.is_empty());
     }
 }
 

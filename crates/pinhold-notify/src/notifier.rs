@@ -1,6 +1,6 @@
 //! What the parts of this crate share.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::io::Write;
 use std::sync::{Arc, OnceLock};
 
@@ -23,8 +23,6 @@ pub(crate) struct Inner {
     pub store: Store,
     config: Mutex<Arc<Config>>,
     console_url: Mutex<Option<String>>,
-    /// The signal lines that this process has printed and that still stand, by server and view.
-    pub printed: Mutex<HashMap<String, HashMap<String, HashSet<String>>>>,
     /// The latest requests that this process has mentioned on standard error.
     pub mentioned: Mutex<VecDeque<String>>,
     pub sending: Arc<Semaphore>,
@@ -37,7 +35,6 @@ impl Notifier {
             store,
             config: Mutex::new(config),
             console_url: Mutex::default(),
-            printed: Mutex::default(),
             mentioned: Mutex::default(),
             sending: Arc::new(Semaphore::new(AT_ONCE as usize)),
             http: OnceLock::new(),

@@ -52,6 +52,10 @@ impl Store {
                     if drift(&held) == drift(&item) {
                         continue;
                     }
+                    // From a gateway that has not yet loaded the newer pins.
+                    if item.approved < held.approved {
+                        continue;
+                    }
                     item.since = held.since;
                 }
                 save(tx, &item)?;
@@ -94,9 +98,35 @@ impl Store {
         name: &str,
         by: &str,
     ) -> Result<Option<Quarantine>> {
+        self.release_if(server, kind, name, None, by).await
+    }
+
+    /// Lifts a quarantine that newer pins have overtaken, unless the item has drifted from those
+    /// too: `approved` must still be the stored value.
+    pub async fn release_approved(
+        &self,
+        server: &str,
+        kind: Kind,
+        name: &str,
+        approved: u64,
+        by: &str,
+    ) -> Result<bool> {
+        let released = self.release_if(server, kind, name, Some(approved), by);
+        Ok(released.await?.is_some())
+    }
+
+    async fn release_if(
+        &self,
+        server: &str,
+        kind: Kind,
+        name: &str,
+        approved: Option<u64>,
+        by: &str,
+    ) -> Result<Option<Quarantine>> {
         let (server, name, by) = (server.to_owned(), name.to_owned(), by.to_owned());
         self.write_durably(move |tx| {
-            let Some(held) = find(tx, &server, kind, &name)? else {
+            let meant = |held: &Quarantine| approved.is_none_or(|then| then == held.approved);
+            let Some(held) = find(tx, &server, kind, &name)?.filter(meant) else {
                 return Ok(None);
             };
             let sql = "DELETE FROM quarantines WHERE server = ?1 AND kind = ?2 AND name = ?3";

@@ -57,12 +57,6 @@ impl Signal {
         }
     }
 
-    /// The line for standard error, without its line feed.
-    pub fn line(&self) -> String {
-        let json = self.event.to_string();
-        format!("mcp-poisoning-evt {}", pinhold_core::escape_hidden(&json))
-    }
-
     fn fingerprint(&self) -> Result<String> {
         let what = (self.class, self.decision, &self.item, &self.note);
         let text = json(&(what, self.pin_hash, self.runtime_hash))?;

@@ -106,6 +106,9 @@ async fn a_quarantine_lasts_until_it_is_released() {
     );
     store.quarantine(vec![drifted("set", "[2]")]).await.unwrap();
 
+    let overtaken = store.release_approved("dns", Kind::Tool, "set", 0, "pins");
+    assert!(!overtaken.await.unwrap());
+
     let store = home.open().await;
     assert!(
         store
