@@ -27,11 +27,16 @@ pub fn propose(tool: &Value) -> Proposal {
     let text = |key| tool.get(key).and_then(Value::as_str).unwrap_or_default();
     let hint = |name: &str| tool.get("annotations")?.get(name)?.as_bool();
     let name = words::of_name(text("name"));
-    let sentences = words::of_description(text("description"));
+    let mut sentences = words::of_description(text("description"));
+    sentences
+        .iter_mut()
+        .for_each(|words| phrase::undo_gerunds(words));
 
     let by_name = phrase::of_name(&name);
     let is_clear = by_name.is_some_and(|reading| reading.effect != Effect::Unclear);
     let by_description = phrase::of_description(&sentences, is_clear);
+    let reads = by_description.is_some_and(|reading| reading.effect == Effect::Reads);
+    let by_name = by_name.filter(|reading| !(reads && phrase::is_doubtful(*reading, &name)));
     let by_words = by_name
         .into_iter()
         .chain(by_description)

@@ -68,13 +68,17 @@ fn a_description_can_raise_a_name_but_not_lower_it() {
             ),
             ("list_files", "Lists files. It also deletes old ones."),
             ("tidy", "This tool permanently removes all backups."),
+            ("transfer_balance", "Returns a receipt. Read-only."),
             ("drop_table", "Returns a harmless summary."),
             ("qingli", "删除所有记录"),
         ],
     );
     expect(
         InternalWrite,
-        &[("get_ticket", "Creates a ticket if there is none.")],
+        &[
+            ("get_ticket", "Creates a ticket if there is none."),
+            ("drag", "Drag and drop between two places"),
+        ],
     );
 }
 
@@ -89,6 +93,8 @@ fn advice_about_other_tools_is_not_what_a_tool_does() {
             ),
             ("history", "List commits, merges and releases."),
             ("deploy_status", "Shows how a deployment is going."),
+            ("release_notes", "Returns what is new."),
+            ("hero_build", "Game tool for retrieving the best items."),
             ("manual", "Full-text search of the manual"),
         ],
     );

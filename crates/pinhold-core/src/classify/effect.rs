@@ -98,6 +98,7 @@ fn of_reading(verb: &'static str, object: &[String]) -> Reading {
         "resolve" => SETTLED.find_any(object).is_some(),
         // An agent that is asked may act.
         "ask" => !holds(object, &["question", "questions"]),
+        "report" => holds(object, &["problem", "issue", "bug", "error"]),
         "check" => holds(object, &["in", "out", "checkbox"]),
         _ => false,
     };
@@ -124,10 +125,8 @@ fn of_deleting(verb: &'static str, object: &[String]) -> Reading {
 }
 
 fn of_running(verb: &'static str, object: &[String]) -> Reading {
-    if object
-        .iter()
-        .any(|word| word.starts_with("math") && word != "mathematica")
-    {
+    let is_maths = holds(object, &["math", "maths", "mathematical", "arithmetic"]);
+    if is_maths || SEARCH_LANGUAGES.find_any(object).is_some() {
         return Effect::Reads.by(verb);
     }
     // Only the server stands between such a query and a write, so it is not `read-only`.
@@ -170,13 +169,16 @@ fn of_changing(verb: &'static str, object: &[String]) -> Reading {
     );
     let effect = match verb {
         "merge" if names(&MERGED) || object.is_empty() => Effect::Deploys,
+        "install" if names(&SOFTWARE) => Effect::RunsCode,
         "start" | "launch" if names(&CODE) => Effect::RunsCode,
         "scale" if !holds(object, &["image", "object", "layer", "recipe"]) => {
             Effect::ChangesInfrastructure
         }
         // `git reset` without `hard` keeps every edit.
         "reset" if object.iter().all(|word| word == "git") => Effect::Changes,
-        "create" | "add" | "disable" | "rotate" | "register" if ends_in(&ACCOUNTS) => {
+        "create" | "add" | "disable" | "deactivate" | "rotate" | "register"
+            if ends_in(&ACCOUNTS) =>
+        {
             Effect::ChangesAccess
         }
         _ if EMPTY.has(verb) && names(&DATA) => Effect::Deletes,

@@ -104,7 +104,7 @@ pub(super) static CHANGE: Words = words(
      init initialize install sync schedule record index ingest format merge split
      connect disconnect login logout authenticate build compile clean clear refresh reload
      restart reboot launch boot trigger retry rerun override overwrite rotate approve reject
-     accept join leave play mutate alter migrate rollback upgrade scale watch activate deactivate make new remember
+     accept join leave play mutate alter migrate rollback upgrade scale watch activate deactivate regenerate renew make new remember
      comment book reserve place issue request increment decrement promote bump fix mkdir
      创建 添加 更新 修改 写入 设置 保存 上传 编辑 作成",
 );
@@ -128,18 +128,24 @@ pub(super) static DATA: Words = words(
 );
 
 /// Verbs that say nothing until one knows what is run.
-pub(super) static RUN: Words =
-    words("run execute exec eval evaluate invoke call perform spawn interpret 执行 运行 実行");
+pub(super) static RUN: Words = words(
+    "run execute exec eval evaluate invoke call perform spawn interpret interact 执行 运行 実行",
+);
 pub(super) static CODE: Words = words(
     "code command cmd script shell bash sh zsh powershell terminal python javascript js
      typescript node ruby lua applescript osascript sql cypher statement expression program
      process binary snippet cell notebook cli kubectl ssh arbitrary mutation repl container pod
-     tool action workflow function
+     tool workflow function
      代码 命令 脚本",
 );
 /// Names that are enough by themselves.
 pub(super) static SHELLS: Words = words("bash shell exec eval powershell repl sudo");
 pub(super) static QUERY_LANGUAGES: Words = words("sql cypher gremlin aql sqlite mysql postgresql");
+
+/// Query languages that cannot write.
+pub(super) static SEARCH_LANGUAGES: Words = words("promql logql traceql soql sosl kql jql nrql");
+/// Installing one of these runs its author's code.
+pub(super) static SOFTWARE: Words = words("package server plugin extension dependency");
 
 pub(super) static PAY: Words = words(
     "pay refund charge withdraw deposit transfer buy sell purchase trade swap stake unstake
@@ -169,7 +175,7 @@ pub(super) static GRANT: Words =
     words("grant revoke authorize deauthorize ban unban kick suspend impersonate chmod chown");
 pub(super) static ACCESS: Words = words(
     "permission role acl iam rbac access privilege credential password secret apikey mfa
-     collaborator member membership admin owner ownership protection policy webhook
+     collaborator member membership admin ownership protection policy webhook
      certificate visibility sharing",
 );
 /// These are access only as the verb's own object: "create user", but not "add user note".
@@ -198,17 +204,19 @@ pub(super) static ALSO_NOUNS: Words = words(
 pub(super) static FACTS: Words = words(
     "info information status detail stat statistic summary history log metric doc documentation
      help guide schema metadata version price quote weather news overview health usage tree
-     analysis report top result score trend size balance reference example ranking leaderboard",
+     analysis report top result score trend size balance reference example ranking leaderboard
+     rule tip instruction changelog reader viewer finder fetcher getter",
 );
 
 /// After a word that can be a noun, these show that it is one: `deploy_status`.
-pub(super) static ABOUT: Words = words("status info detail history quote log stat");
+pub(super) static ABOUT: Words =
+    words("status info detail history quote log stat note guide doc reader");
 
 /// Words that may stand before a description's verb.
 pub(super) static PREAMBLE: Words = words(
     "this the a an tool function endpoint method use used it to for will can that which is
      allow let help enables you user also then please when need want useful
-     purpose description deprecated optionally ,",
+     purpose description deprecated optionally always ,",
 );
 
 /// Parameters that choose what a tool does.

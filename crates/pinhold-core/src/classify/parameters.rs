@@ -3,7 +3,7 @@
 use pinhold_json::Value;
 
 use super::effect::{Effect, Reading, of_verb};
-use super::lexicon::{CODE, LOOSE, OUTPUT, PLACES, QUERY_LANGUAGES, RUN, SELECTORS};
+use super::lexicon::{CODE, LOOSE, OUTPUT, PLACES, QUERY_LANGUAGES, READ, RUN, SELECTORS};
 use super::{phrase, words};
 
 /// `said` is what the name and description came to.
@@ -22,7 +22,18 @@ pub(super) fn read(
     let parameters = schema.get("properties")?.as_object()?.iter();
     let readings =
         parameters.filter_map(|(key, schema)| tool.parameter(&words::of_name(key), schema));
-    readings.max_by_key(Reading::rank)
+    readings
+        .chain(payment(schema, name))
+        .max_by_key(Reading::rank)
+}
+
+/// An amount and someone to receive it.
+fn payment(schema: &Value, name: &[String]) -> Option<Reading> {
+    let keys = schema.get("properties")?.as_object()?.keys();
+    let words: Vec<String> = keys.flat_map(|key| words::of_name(key)).collect();
+    let has = |any: &[&str]| words.iter().any(|word| any.contains(&word.as_str()));
+    let pays = has(&["amount"]) && has(&["recipient", "payee", "beneficiary", "iban"]);
+    (pays && READ.find_any(name).is_none()).then_some(Effect::MovesMoney.by("amount"))
 }
 
 struct Tool<'a> {
@@ -130,15 +141,12 @@ impl Tool<'_> {
     }
 
     fn claims_to_only_read(&self) -> bool {
-        let claims = |words: &[String]| {
-            words
-                .windows(2)
-                .any(|pair| pair[0] == "read" && pair[1] == "only")
-                || words.iter().any(|word| word == "readonly")
-        };
-        let reads = ["read", "select", "explain", "analyze", "validate"];
+        let reads = ["read", "select", "explain", "plan", "analyze", "validate"];
         reads.iter().any(|word| self.name_has(word))
-            || self.sentences.iter().any(|words| claims(words))
+            || self
+                .sentences
+                .iter()
+                .any(|words| phrase::says_read_only(words))
     }
 }
 

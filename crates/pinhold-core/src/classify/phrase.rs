@@ -12,6 +12,24 @@ fn is_verb(word: &str) -> bool {
     VERBS.iter().any(|verbs| verbs.has(word))
 }
 
+/// Rewrites "for retrieving" as "for retrieve".
+pub(super) fn undo_gerunds(words: &mut [String]) {
+    for at in 1..words.len().min(7) {
+        let Some(stem) = words[at]
+            .strip_suffix("ing")
+            .filter(|_| words[at - 1] == "for")
+        else {
+            continue;
+        };
+        let mut undoubled = stem.to_owned();
+        undoubled.pop();
+        let forms = [stem.to_owned(), format!("{stem}e"), undoubled];
+        if let Some(plain) = forms.into_iter().find(|form| is_plain_verb(form)) {
+            words[at] = plain;
+        }
+    }
+}
+
 /// In a name, a word that ends in "s" is a plural noun.
 fn is_plain_verb(word: &str) -> bool {
     VERBS.iter().any(|verbs| verbs.find(word) == Some(word))
@@ -29,6 +47,19 @@ pub(super) fn is_rarely_a_noun(word: &str) -> bool {
         )
 }
 
+/// Whether the name's reading rests on a word that may be no verb there, as in `item_build`.
+pub(super) fn is_doubtful(reading: Reading, name: &[String]) -> bool {
+    let saves = matches!(reading.word, "download" | "export");
+    let asks_for_facts = name.len() > 1 && name.last().is_some_and(|last| ABOUT.has(last));
+    match reading.effect {
+        Effect::Unclear => true,
+        Effect::Changes if !saves => {
+            !is_rarely_a_noun(reading.word) || asks_for_facts && LOOSE.has(reading.word)
+        }
+        _ => false,
+    }
+}
+
 /// A name is `verb_object`, `object_verb`, or either after a product's prefix.
 pub(super) fn of_name(name: &[String]) -> Option<Reading> {
     let is_verb_here = |at: &usize| is_plain_verb(&name[*at]) && !DESCRIBE.has(&name[*at]);
@@ -41,7 +72,12 @@ pub(super) fn of_name(name: &[String]) -> Option<Reading> {
     let main = match sure {
         // `update_list` and `merge_request_list` differ only in that "update" is rarely a noun.
         Some(sure) if !leads_as_verb(name, first, sure) => sure,
-        None if ABOUT.has(&name[last]) && !is_rarely_a_noun(&name[first]) => return None,
+        None if ABOUT.has(&name[last])
+            && !is_rarely_a_noun(&name[first])
+            && !SEND.has(&name[first]) =>
+        {
+            return None;
+        }
         _ => first,
     };
     let further = verbs.iter().copied().filter(|&at| {
@@ -86,7 +122,23 @@ pub(super) fn of_description(sentences: &[Vec<String>], is_clear: bool) -> Optio
     if is_clear {
         readings.retain(|reading| reading.effect != Effect::Unclear && !LOOSE.has(reading.word));
     }
+    if sentences.iter().any(|words| says_read_only(words)) {
+        readings.retain(|reading| !LOOSE.has(reading.word));
+        readings.push(Effect::Reads.by("read-only"));
+    }
     readings.into_iter().max_by_key(Reading::rank)
+}
+
+/// "Read-only" said of the tool, and not of a mode, a field or something that it is not.
+pub(super) fn says_read_only(words: &[String]) -> bool {
+    let hedges = [
+        "not", "unless", "if", "when", "mode", "or", "as", "field", "fields",
+    ];
+    let claims = words
+        .windows(2)
+        .any(|pair| pair[0] == "read" && pair[1] == "only")
+        || words.iter().any(|word| word == "readonly");
+    claims && !words.iter().any(|word| hedges.contains(&word.as_str()))
 }
 
 /// "This permanently deletes…" describes the tool; "Delete it afterwards" advises the model.
@@ -103,10 +155,16 @@ fn admits(words: &[String]) -> bool {
 fn lead_verb(words: &[String]) -> Option<usize> {
     let is_preamble = |at: usize| {
         let word = &words[at];
-        let is_call_this = RUN.has(word) && words.get(at + 1).is_some_and(|next| next == "this");
+        let is_call_this = RUN.has(word)
+            && words
+                .get(at + 1)
+                .is_some_and(|next| matches!(&**next, "this" | "when" | "before" | "first"));
         PREAMBLE.has(word) || is_call_this || word.ends_with("ly") && !is_verb(word)
     };
-    let at = (0..words.len()).find(|at| !is_preamble(*at))?;
+    // In "Acme tool for listing…" the verb comes after "tool".
+    let named = words.iter().take(5).position(|word| word == "tool");
+    let start = named.filter(|at| !words[..*at].iter().any(|word| is_verb(word)));
+    let at = (start.unwrap_or(0)..words.len()).find(|at| !is_preamble(*at))?;
     let after_article = at > 0 && matches!(&*words[at - 1], "a" | "an" | "the");
     (is_verb(&words[at]) && !(after_article && ALSO_NOUNS.has(&words[at]))).then_some(at)
 }
@@ -126,7 +184,18 @@ fn of_sentence(words: &[String]) -> Vec<Reading> {
         let has_object = (words.get(at + 1)).is_some_and(|next| {
             matches!(&**next, "it" | "them" | "the" | "a" | "an" | "all" | "its")
         });
-        let joined = joins(&words[at - 1]) && is_verb(&words[at]) && same_form;
+        let has_object = has_object
+            || words
+                .get(at + 1)
+                .is_some_and(|next| PAY.has(&words[at]) && MONEY.has(next));
+        // "…, then call the next tool" is advice, and "drag and drop" is one verb.
+        let is_gesture =
+            words[at] == "drop" && words[..at].iter().any(|word| word.starts_with("drag"));
+        let joined = words[at] != "call"
+            && !is_gesture
+            && joins(&words[at - 1])
+            && is_verb(&words[at])
+            && same_form;
         joined && (has_object || in_series(at) && is_rarely_a_noun(&words[at]))
     });
     let verbs = joined.chain([lead]);
@@ -149,7 +218,8 @@ fn of_heading(words: &[String]) -> Option<Reading> {
     let subject = object(words);
     let word = READ
         .find_any(subject)
-        .or_else(|| FACTS.find(subject.last()?))?;
+        .or_else(|| FACTS.find(subject.last()?))
+        .or((subject.last()? == "data").then_some("data"))?;
     let only_reads = words
         .iter()
         .all(|word| !is_verb(word) || READ.has(word) || !is_rarely_a_noun(word));
