@@ -5,7 +5,7 @@
 
 mod address;
 mod input;
-mod load;
+pub(crate) mod load;
 
 use std::num::NonZeroU32;
 use std::time::{Duration, Instant};

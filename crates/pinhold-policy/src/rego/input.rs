@@ -62,6 +62,7 @@ impl Call<'_> {
             "class": self.class,
             "zone": self.zone,
             "flow": self.flow,
+        "home": self.folders.user_home.as_deref().map(slashed),
         });
         input["arguments"] = arguments.map_or_else(|| json!({}), Raw::to_serde);
         input["paths"] = Value::Array(facts.paths);

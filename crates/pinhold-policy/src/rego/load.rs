@@ -22,6 +22,8 @@ pub enum PolicyError {
         path: PathBuf,
         cause: pinhold_json::Error,
     },
+    #[error("{}: {cause}", .path.display())]
+    Cases { path: PathBuf, cause: String },
     #[error("the policy does not compile: {0}")]
     Compile(String),
     #[error("the policy's data must be objects whose keys do not clash: {0}")]
@@ -63,20 +65,9 @@ impl Sources {
 
     /// The files that [`Self::read`] takes, each once.
     pub fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, PolicyError> {
-        let mut files = Vec::new();
-        for path in paths {
-            if path.is_dir() {
-                files.extend(list(path).map_err(|cause| PolicyError::List {
-                    path: path.clone(),
-                    cause,
-                })?);
-            } else {
-                files.push(path.clone());
-            }
-        }
-        files.sort();
-        files.dedup();
-        Ok(files)
+        files_among(paths, |name| {
+            name == "data.json" || name.ends_with(".rego") && !name.ends_with("_test.rego")
+        })
     }
 
     pub(super) fn compile(&self) -> Result<(Engine, Vec<&'static str>), PolicyError> {
@@ -112,7 +103,28 @@ fn compile_error(error: impl std::fmt::Display) -> PolicyError {
     PolicyError::Compile(format!("{error:#}"))
 }
 
-fn list(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+/// The files among `paths`, and those below its folders whose names are `wanted`.
+pub(crate) fn files_among(
+    paths: &[PathBuf],
+    wanted: fn(&str) -> bool,
+) -> Result<Vec<PathBuf>, PolicyError> {
+    let mut files = Vec::new();
+    for path in paths {
+        if path.is_dir() {
+            files.extend(list(path, wanted).map_err(|cause| PolicyError::List {
+                path: path.clone(),
+                cause,
+            })?);
+        } else {
+            files.push(path.clone());
+        }
+    }
+    files.sort();
+    files.dedup();
+    Ok(files)
+}
+
+fn list(folder: &Path, wanted: fn(&str) -> bool) -> std::io::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for entry in std::fs::read_dir(folder)? {
         let entry = entry?;
@@ -122,8 +134,8 @@ fn list(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
             continue;
         }
         if entry.file_type()?.is_dir() {
-            files.extend(list(&entry.path())?);
-        } else if name == "data.json" || name.ends_with(".rego") && !name.ends_with("_test.rego") {
+            files.extend(list(&entry.path(), wanted)?);
+        } else if wanted(&name) {
             files.push(entry.path());
         }
     }
