@@ -53,6 +53,8 @@ pub struct Capabilities {
     pub roots: bool,
     pub sampling: bool,
     pub elicitation: bool,
+    /// Whether it runs a server's questions as tasks (2025-11-25).
+    pub tasks: bool,
 }
 
 impl Capabilities {
@@ -67,6 +69,7 @@ impl Capabilities {
             roots: has("roots"),
             sampling: has("sampling"),
             elicitation: has("elicitation"),
+            tasks: has("tasks"),
         }
     }
 
@@ -76,6 +79,7 @@ impl Capabilities {
             "roots/list" => self.roots,
             "sampling/createMessage" => self.sampling,
             "elicitation/create" => self.elicitation,
+            "tasks/get" | "tasks/result" | "tasks/list" | "tasks/cancel" => self.tasks,
             _ => false,
         }
     }

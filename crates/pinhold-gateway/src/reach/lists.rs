@@ -70,6 +70,10 @@ impl Shown {
         })
     }
 
+    pub fn era(&self) -> pinhold_core::Era {
+        super::pinned_era(self.era)
+    }
+
     pub fn listing(&self) -> Listing {
         let value = |bytes: &Bytes| {
             Doc::parse(bytes.clone(), MAX_DEPTH)
@@ -90,7 +94,7 @@ impl Shown {
             .get("capabilities")
             .filter(|all| all.kind() == Kind::Object);
         Listing {
-            era: super::pinned_era(self.era),
+            era: self.era(),
             identity: identity.cloned(),
             capabilities: capabilities
                 .cloned()

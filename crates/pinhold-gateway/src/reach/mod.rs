@@ -1,6 +1,7 @@
 //! Reaches a configured server: finds a way that it speaks, connects, and reads its lists.
 
 pub mod lists;
+mod login;
 pub mod survey;
 
 use std::sync::{Arc, OnceLock};
@@ -95,7 +96,8 @@ impl Route {
             None => match config.resolve(name).map_err(unreachable)? {
                 Resolved::Command(launch) => return Ok(Target::Command(Box::new(command(launch)))),
                 Resolved::Url(resolved) => {
-                    let remote = remote(resolved)?;
+                    let authorizer = login::authorizer(config, name).map_err(unreachable)?;
+                    let remote = Remote { authorizer: Some(authorizer), ..remote(resolved)? };
                     self.remote.get_or_init(|| remote)
                 }
             },

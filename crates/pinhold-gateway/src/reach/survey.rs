@@ -16,7 +16,7 @@ use super::lists::{RESOURCES, Shown, offers, pages};
 use super::{Route, Way, first_spoken};
 
 /// Servers list some tools only to clients that can use them.
-const EVERY_CAPABILITY: &str = concat!(
+pub const EVERY_CAPABILITY: &str = concat!(
     r#"{"roots":{"listChanged":true},"sampling":{"context":{},"tools":{}},"#,
     r#""elicitation":{"form":{},"url":{}},"#,
     r#""tasks":{"list":{},"cancel":{},"#,

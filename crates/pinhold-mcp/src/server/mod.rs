@@ -44,8 +44,8 @@ pub trait Handler: Send + Sync + 'static {
     fn handle(self: Arc<Self>, request: Request) -> BoxFuture<'static, Reply>;
 
     /// Any notification but a cancellation.
-    fn notified(&self, client: &Arc<Client>, notification: &Message);
+    fn notified(self: Arc<Self>, client: &Arc<Client>, notification: Message);
 
-    /// The session with this [`Client::session`] is over.
-    fn ended(&self, session: u64);
+    /// This client's HTTP session is over.
+    fn ended(&self, client: &Client);
 }

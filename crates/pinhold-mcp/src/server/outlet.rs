@@ -53,6 +53,17 @@ pub struct Question {
     pub params: Option<Payload>,
 }
 
+impl Question {
+    /// As an `inputRequests` object.
+    pub fn all(questions: &[Question]) -> Payload {
+        Payload::object(questions.iter().map(|question| {
+            let method = ("method", Payload::string(&question.method));
+            let params = question.params.clone().map(|params| ("params", params));
+            (question.key.as_str(), Payload::object([method].into_iter().chain(params)))
+        }))
+    }
+}
+
 impl Outlet {
     pub(super) fn new(client: Arc<Client>, meta: Option<Raw>) -> Outlet {
         let round = Mutex::new(Round::of(meta));
@@ -168,16 +179,8 @@ impl Outlet {
     }
 
     async fn ask_by_result(&self, questions: &[Question]) -> Result<Payload, RpcError> {
-        let requests = Payload::object(questions.iter().map(|question| {
-            let method = ("method", Payload::string(&question.method));
-            let params = question.params.clone().map(|params| ("params", params));
-            (
-                question.key.as_str(),
-                Payload::object([method].into_iter().chain(params)),
-            )
-        }));
         let (sender, retry) = oneshot::channel();
-        self.0.round.lock().asking.push((requests, sender));
+        self.0.round.lock().asking.push((Question::all(questions), sender));
         self.set(Flag::Asking);
         self.0.mailbox.wake();
         let gone = || RpcError::internal("the client did not answer");

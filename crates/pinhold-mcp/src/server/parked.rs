@@ -4,6 +4,7 @@
 //! was first judged, whatever else the retry holds.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -11,9 +12,12 @@ use tokio::sync::oneshot;
 
 use super::Reply;
 use super::exchange::Work;
+use super::front::random_name;
 use crate::{Message, Payload, RpcError};
 
-const PREFIX: &str = "pinhold.";
+/// Differs between processes, since the server behind one pinhold may be another.
+static PREFIX: LazyLock<String> = LazyLock::new(|| format!("pinhold.{:.12}.", random_name()));
+
 const PATIENCE: Duration = Duration::from_secs(600);
 const CAPACITY: usize = 4096;
 
@@ -28,7 +32,7 @@ struct Entry {
 
 impl Parked {
     pub fn park(&self, work: Work, questions: Payload, waiter: oneshot::Sender<Message>) -> Reply {
-        let state = format!("{PREFIX}{}", super::front::random_name());
+        let state = format!("{}{}", *PREFIX, random_name());
         let result = Payload::object([
             ("resultType", Payload::string("input_required")),
             ("inputRequests", questions),
@@ -53,7 +57,7 @@ impl Parked {
     /// The state of ours that a request carries. Any other belongs to a server.
     pub fn state_of(request: &Message) -> Option<String> {
         let state = request.text("requestState")?;
-        state.starts_with(PREFIX).then(|| state.into_owned())
+        state.starts_with(&*PREFIX).then(|| state.into_owned())
     }
 
     pub fn resume(&self, state: &str, subject: u64, retry: Message) -> Result<Work, RpcError> {

@@ -86,7 +86,6 @@ pub async fn serve(
     }
     peer.calls.cancel_all();
     peer.greeted.inspect(|client| client.close());
-    peer.front.handler.ended(session);
 }
 
 /// Writes some of the backlog, or flushes when there is none. Says whether a flush is due.
@@ -126,7 +125,7 @@ impl Peer {
             (Shape::Notification, _) if message.method() == "notifications/cancelled" => {
                 self.calls.cancel(&message);
             }
-            (Shape::Notification, Some(client)) => self.front.handler.notified(client, &message),
+            (Shape::Notification, Some(client)) => self.front.handler.clone().notified(client, message),
             (_, Some(client)) => client.answered(message),
             (_, None) => {}
         }

@@ -21,6 +21,8 @@ pub enum Fault {
     SessionExpired,
     #[error("{0}")]
     NeedsLogin(String),
+    #[error("no token could be had for it")]
+    NoToken { last_words: String },
     #[error("it answered HTTP {0}")]
     Status(http::StatusCode),
     #[error("its reply is larger than the limit of {0} bytes (`limits.message`)")]
@@ -49,7 +51,7 @@ impl Fault {
     /// The end of its standard error, or its error's message. Unreviewed and unescaped.
     pub fn last_words(&self) -> &str {
         match self {
-            Fault::Exited { last_words, .. } | Fault::Refused { last_words, .. } => last_words,
+            Fault::Exited { last_words, .. } | Fault::NoToken { last_words } | Fault::Refused { last_words, .. } => last_words,
             Fault::WrongEra(fault) => fault.last_words(),
             _ => "",
         }

@@ -47,16 +47,19 @@ pub struct Remote {
     pub authorizer: Option<Arc<dyn Authorizer>>,
 }
 
-/// Supplies a server's `Authorization` header. An error says how the user can log in.
+/// Supplies a server's `Authorization` header.
 pub trait Authorizer: Send + Sync {
-    fn header(&self) -> BoxFuture<'_, Result<Option<HeaderValue>, String>>;
+    fn header(&self) -> BoxFuture<'_, Result<Option<HeaderValue>, Fault>>;
 
     /// The server refused `sent`. Succeeds if [`Authorizer::header`] now has a better one.
     fn refused<'a>(
         &'a self,
         sent: Option<&'a HeaderValue>,
         challenge: Option<&'a str>,
-    ) -> BoxFuture<'a, Result<(), String>>;
+    ) -> BoxFuture<'a, Result<(), Fault>>;
+
+    /// What to report when the better one is refused too.
+    fn needs_login(&self) -> Fault;
 }
 
 pub struct Options {
@@ -112,6 +115,11 @@ impl Connection {
 
     pub fn is_closed(&self) -> bool {
         self.wire.closed.is_cancelled()
+    }
+
+    /// How its process or its event stream ended, once that is known.
+    pub fn cause_of_end(&self) -> Option<Fault> {
+        self.wire.cause_of_end()
     }
 
     /// Whether the server may keep state for this connection: a process or an HTTP session.

@@ -73,7 +73,7 @@ fn classify(fault: Fault, era: Era) -> Fault {
         (Fault::Status(S::BAD_REQUEST | S::NOT_FOUND | S::METHOD_NOT_ALLOWED), _) => true,
         (_, Era::Handshake) => false,
         (Fault::Status(status), _) => !matches!(status.as_u16(), 401 | 407 | 429 | 502..=504),
-        (Fault::Unreachable(_) | Fault::NeedsLogin(_), _) => false,
+        (Fault::Unreachable(_) | Fault::NeedsLogin(_) | Fault::NoToken { .. }, _) => false,
         // Older servers also meet an unknown method with silence, nonsense or an exit.
         (_, Era::Modern) => true,
     };

@@ -1,10 +1,40 @@
-//! `pinhold stdio`.
+//! `pinhold stdio`: the gateway as a client's own server. Standard output carries only MCP.
 
-use crate::cli::{Exit, Global};
+use pinhold_gateway::{Gateway, LOCAL_AGENT, Role};
+use pinhold_system::signal::{Signal, Signals};
+
+use crate::cli::{Exit, Global, block_on};
+use crate::context;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Serve this server under its own names [default: all, as SERVER__NAME]
+    server: Option<String>,
+    /// The caller's name in approvals, policy and evidence
+    #[arg(long, value_name = "NAME", default_value = LOCAL_AGENT)]
+    agent: String,
+}
 
-pub fn run(_args: Args, _global: &Global) -> anyhow::Result<Exit> {
-    anyhow::bail!("`pinhold stdio` is not built yet")
+pub fn run(Args { server, agent }: Args, global: &Global) -> anyhow::Result<Exit> {
+    let config = match server {
+        Some(_) => context::load_for_client(global)?,
+        None => context::load(global)?,
+    };
+    block_on(async {
+        let mut signals = Signals::take_over()?;
+        let gateway = Gateway::start(config, Role::Stdio { agent, server }).await?;
+        tokio::select! {
+            () = gateway.clone().serve_stdio() => {}
+            () = obey(&mut signals, &gateway) => {}
+        }
+        gateway.close().await?;
+        Ok(Exit::Clean)
+    })
+}
+
+/// Reloads on each SIGHUP, and returns when told to stop.
+pub async fn obey(signals: &mut Signals, gateway: &Gateway) {
+    while signals.next().await == Signal::Reload {
+        gateway.reload();
+    }
 }

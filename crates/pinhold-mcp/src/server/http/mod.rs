@@ -214,7 +214,7 @@ impl Endpoint {
             } else if message.method() == "notifications/cancelled" {
                 session.calls.cancel(&message);
             } else {
-                self.front.handler.notified(&session.client, &message);
+                self.front.handler.clone().notified(&session.client, message);
             }
         }
         Ok(body::empty(StatusCode::ACCEPTED))

@@ -4,14 +4,14 @@ use http::HeaderMap;
 use http::header::{HOST, ORIGIN};
 
 /// Who may reach the listener, besides this machine by its loopback names.
-pub struct Origins {
+pub struct Origins<'a> {
     /// Names as in a `Host` header. One without a port stands for every port.
-    pub hosts: Vec<String>,
+    pub hosts: &'a [String],
     /// Whole origins, such as `https://app.example.com`.
-    pub origins: Vec<String>,
+    pub origins: &'a [String],
 }
 
-impl Origins {
+impl Origins<'_> {
     /// On refusal, says which setting would let the request in.
     pub fn check(&self, headers: &HeaderMap) -> Result<(), &'static str> {
         let host = headers
@@ -65,10 +65,10 @@ mod tests {
     fn allows(host: &str, origin: Option<&str>) -> bool {
         let mut headers = HeaderMap::from_iter([(HOST, host.parse().unwrap())]);
         headers.extend(origin.map(|origin| (ORIGIN, origin.parse().unwrap())));
-        let hosts = vec!["mcp.example".into()];
+        let hosts = &["mcp.example".into()];
         Origins {
             hosts,
-            origins: vec!["https://app.example/".into()],
+            origins: &["https://app.example/".into()],
         }
         .check(&headers)
         .is_ok()

@@ -127,6 +127,6 @@ impl Sessions {
     fn close(&self, session: &Session) {
         session.calls.cancel_all();
         session.client.close();
-        session.client.session.inspect(|&id| self.handler.ended(id));
+        self.handler.ended(&session.client);
     }
 }

@@ -90,27 +90,25 @@ impl Origin {
             }
             add_headers(headers);
             let token = match &self.authorizer {
-                Some(authorizer) => authorizer.header().await.map_err(Fault::NeedsLogin)?,
+                Some(authorizer) => authorizer.header().await?,
                 None => None,
             };
             headers.extend(token.clone().map(|token| (AUTHORIZATION, token)));
 
             let response = self.pool.send(request).await?;
             let header = |name| response.head.headers.get(name);
-            match (response.head.status, &self.authorizer) {
+            let challenge = || header(WWW_AUTHENTICATE).and_then(|value| value.to_str().ok());
+            // A 403 with a challenge asks for more scopes.
+            let status = match response.head.status {
+                StatusCode::FORBIDDEN if challenge().is_some() => StatusCode::UNAUTHORIZED,
+                status => status,
+            };
+            match (status, &self.authorizer) {
                 (StatusCode::UNAUTHORIZED, Some(authorizer)) if !refreshed => {
-                    let challenge = header(WWW_AUTHENTICATE).and_then(|value| value.to_str().ok());
-                    authorizer
-                        .refused(token.as_ref(), challenge)
-                        .await
-                        .map_err(Fault::NeedsLogin)?;
+                    authorizer.refused(token.as_ref(), challenge()).await?;
                     refreshed = true;
                 }
-                (StatusCode::UNAUTHORIZED, _) => {
-                    return Err(Fault::NeedsLogin(
-                        "it refused our credentials (HTTP 401)".into(),
-                    ));
-                }
+                (StatusCode::UNAUTHORIZED, Some(authorizer)) => return Err(authorizer.needs_login()),
                 (StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT, _)
                     if redirects < MOST_REDIRECTS =>
                 {

@@ -1,0 +1,8 @@
+//! What clients are offered: the outcome of comparing a server with its pins.
+
+pub mod names;
+pub mod quarantine;
+pub mod signals;
+mod view;
+
+pub use view::{Entry, Form, View};

@@ -1,0 +1,313 @@
+//! One server's links: finds or makes the right one for a client, within `limits.processes`.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use pinhold_core::Signal;
+use pinhold_mcp::server::Client;
+use pinhold_mcp::upstream::Fault;
+use pinhold_mcp::{Era, Payload};
+use pinhold_telemetry::ServerMetrics;
+
+use super::profile::{Key, Profile};
+use super::{Link, Ready, supervisor};
+use crate::catalogue::View;
+use crate::catalogue::signals::Standing;
+use crate::methods::ClientState;
+use crate::reach::{Route, Way, first_spoken, pinned_era};
+use crate::world::{Slot, World, next_serial};
+use crate::{Gateway, Role};
+
+/// How long a call waits for a process that is leased to another party before a spare is started.
+const LEASE_WAIT: Duration = Duration::from_secs(1);
+
+/// What lasts for as long as a server is reached in the same way.
+pub struct Upstream {
+    pub name: Arc<str>,
+    pub metrics: ServerMetrics,
+    pub in_flight: AtomicUsize,
+    pub standing: Mutex<Standing>,
+    /// For each pinned item that a client was not shown, whether no client is.
+    pub absences: tokio::sync::Mutex<HashMap<Signal, bool>>,
+    pub(super) route: Route,
+    /// The latest comparison from each point of view, for links to share.
+    pub(super) views: Mutex<HashMap<String, Arc<View>>>,
+    pub(super) issues_sessions: AtomicBool,
+    pub(super) links: Mutex<HashMap<Key, Arc<Link>>>,
+    /// When a good check was last written to the store, unless one has failed since.
+    pub(super) recorded: Mutex<Option<Instant>>,
+    serial: u64,
+    /// The way that last worked for a client of each era.
+    spoken: Mutex<HashMap<Era, Way>>,
+    retired: AtomicBool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Need {
+    /// Only the comparison, which any link of the same point of view can give.
+    Listing,
+    Calling,
+}
+
+/// A client's link to one server.
+pub struct Access {
+    pub link: Arc<Link>,
+    /// The client's capabilities, for each 2026-07-28 request.
+    pub declared: Payload,
+    upstream: u64,
+    may_ask: bool,
+}
+
+/// The sole use of a shared link. A handshake-era server's question does not say which call it
+/// belongs to, so only one party at a time may have calls in flight that could be asked one.
+pub struct Lease(Arc<Link>);
+
+impl Upstream {
+    pub fn new(name: &str, metrics: ServerMetrics) -> Upstream {
+        Upstream {
+            name: name.into(),
+            metrics,
+            in_flight: 0.into(),
+            standing: Mutex::default(),
+            absences: tokio::sync::Mutex::default(),
+            route: Route::default(),
+            views: Mutex::default(),
+            issues_sessions: true.into(),
+            links: Mutex::default(),
+            recorded: Mutex::default(),
+            serial: next_serial(),
+            spoken: Mutex::default(),
+            retired: false.into(),
+        }
+    }
+
+    /// Whether it does, or has not been seen yet.
+    pub(super) fn issues_sessions(&self) -> bool {
+        self.issues_sessions.load(Relaxed)
+    }
+
+    pub fn links(&self) -> Vec<Arc<Link>> {
+        self.links.lock().values().cloned().collect()
+    }
+
+    pub fn recheck(&self) {
+        self.links().iter().for_each(|link| link.require_check());
+    }
+
+    pub fn retire(&self) {
+        self.retired.store(true, Relaxed);
+        self.links().iter().for_each(|link| link.retire());
+    }
+
+    /// The link that this client has been using, if it is still good.
+    pub fn known(&self, client: &Client) -> Option<Arc<Access>> {
+        let known = client.state::<ClientState>().links.lock().get(&self.name).cloned();
+        known.filter(|access| access.upstream == self.serial && !access.link.is_retired())
+    }
+}
+
+impl Gateway {
+    /// The client's link to a server, opened and checked.
+    pub(crate) async fn reach(
+        self: &Arc<Self>,
+        world: &World,
+        slot: &Slot,
+        client: &Arc<Client>,
+        need: Need,
+    ) -> Result<(Arc<Access>, Arc<Ready>), Fault> {
+        if let Some(access) = slot.upstream.known(client)
+            && let Some(ready) = access.link.ready_now(slot, &world.config.watch)
+        {
+            return Ok((access, ready));
+        }
+        match Box::pin(self.search(world, slot, Some(client), need)).await {
+            // The link was retired, or its server died, just as we came to it.
+            Err(Fault::Unsent) => Box::pin(self.search(world, slot, Some(client), need)).await,
+            outcome => outcome,
+        }
+    }
+
+    /// Speaks to the server in the client's own era where it can, since that needs no bridging.
+    async fn search(
+        self: &Arc<Self>,
+        world: &World,
+        slot: &Slot,
+        client: Option<&Arc<Client>>,
+        need: Need,
+    ) -> Result<(Arc<Access>, Arc<Ready>), Fault> {
+        let upstream = &slot.upstream;
+        let wanted = client.map_or(Era::Handshake, |client| client.era());
+        let speaks = |era| slot.pins().capabilities.contains_key(&pinned_era(era));
+        let first = if !speaks(wanted) && speaks(wanted.other()) { wanted.other() } else { wanted };
+        let mut ways = Way::allowed(&slot.server, first);
+        let spoken = upstream.spoken.lock().get(&wanted).copied();
+        ways.sort_by_key(|&way| Some(way) != spoken);
+
+        let known = &client.and_then(|client| upstream.known(client));
+        let attempt = |way, patience| async move {
+            let access = match known.clone().filter(|known| known.link.key.way == way) {
+                Some(known) => known,
+                None => self.access(world, slot, way, client, need, patience)?,
+            };
+            let ready = access.link.ready(slot, &world.config.watch).await?;
+            upstream.spoken.lock().insert(wanted, way);
+            Ok((access, ready))
+        };
+        first_spoken(&slot.server, &ways, spoken.is_some() || speaks(first), attempt).await
+    }
+
+    fn access(
+        self: &Arc<Self>,
+        world: &World,
+        slot: &Slot,
+        way: Way,
+        client: Option<&Arc<Client>>,
+        need: Need,
+        patience: Duration,
+    ) -> Result<Arc<Access>, Fault> {
+        let alone = self.role != Role::Serve;
+        let mut profile = Profile::new(slot, way, client.map(|client| &**client), alone);
+        // Many sessions only ever list, and need no session of their own at the server for that.
+        let borrowed = need == Need::Listing && !alone && slot.server.url.is_some();
+        let borrowed = borrowed && profile.key.session.take().is_some();
+        let access = Arc::new(Access {
+            link: self.link(world, slot, profile.key, client, patience)?,
+            declared: Payload::json(profile.declared),
+            upstream: slot.upstream.serial,
+            may_ask: profile.may_ask,
+        });
+        if let Some(client) = client.filter(|_| !borrowed) {
+            client.state::<ClientState>().links.lock().insert(slot.name.clone(), access.clone());
+        }
+        Ok(access)
+    }
+
+    fn link(
+        self: &Arc<Self>,
+        world: &World,
+        slot: &Slot,
+        key: Key,
+        client: Option<&Arc<Client>>,
+        patience: Duration,
+    ) -> Result<Arc<Link>, Fault> {
+        let mut links = slot.upstream.links.lock();
+        if slot.upstream.retired.load(Relaxed) || slot.barred().is_some() {
+            return Err(Fault::Unreachable("its settings have just changed; try again".into()));
+        }
+        if let Some(link) = links.get(&key).filter(|link| !link.is_retired()) {
+            return Ok(link.clone());
+        }
+        let (most, setting) = match slot.server.url {
+            Some(_) => (world.config.limits.sessions, "sessions"),
+            None => (world.config.limits.processes, "processes"),
+        };
+        if links.len() >= most {
+            make_room(&mut links, slot).ok_or_else(|| {
+                Fault::Unreachable(format!("all its {most} {setting} are in use (`limits.{setting}`)"))
+            })?;
+        }
+        let owner = client.filter(|_| key.session.is_some()).map(Arc::downgrade);
+        let link = Arc::new(Link::new(key.clone(), owner));
+        links.insert(key, link.clone());
+        self.workers.spawn(supervisor::run(self.clone(), slot.upstream.clone(), link.clone(), patience));
+        Ok(link)
+    }
+
+    /// Where the link needs one, takes a lease on it or on a spare, which is then the one to use.
+    pub(crate) async fn lease(
+        self: &Arc<Self>,
+        world: &World,
+        slot: &Slot,
+        client: &Arc<Client>,
+        access: &Access,
+    ) -> Result<Lease, Fault> {
+        let party = client.session.unwrap_or_else(next_serial) << 1 | u64::from(client.session.is_none());
+        let first = &access.link;
+        let waiting = async {
+            loop {
+                let freed = first.freed.notified();
+                match Lease::take(first, party) {
+                    Some(lease) => return lease,
+                    None => freed.await,
+                }
+            }
+        };
+        let wait = if slot.server.url.is_some() { Duration::ZERO } else { LEASE_WAIT };
+        let mut lease = Lease::take(first, party);
+        if lease.is_none() && !wait.is_zero() {
+            lease = tokio::time::timeout(wait, waiting).await.ok();
+        }
+        let mut key = first.key.clone();
+        loop {
+            if let Some(lease) = lease {
+                return Ok(lease);
+            }
+            key.lane += 1;
+            let spare = self.link(world, slot, key.clone(), None, slot.server.start_timeout.get())?;
+            lease = Lease::take(&spare, party);
+        }
+    }
+}
+
+/// Retires the link that has been idle longest. One that holds a session's state is spared.
+fn make_room(links: &mut HashMap<Key, Arc<Link>>, slot: &Slot) -> Option<()> {
+    let holds_state = |link: &Link| link.key.session.is_some() && slot.server.per_session;
+    let worth = |link: &Link| match link.is_retired() {
+        true => Some((true, Duration::MAX)),
+        false if holds_state(link) => None,
+        false => Some((link.current().is_none(), link.idle_for()?)),
+    };
+    let (_, key) = links.iter().filter_map(|(key, link)| Some((worth(link)?, key))).max_by_key(|it| it.0)?;
+    links.remove(&key.clone()).map(|link| link.retire())
+}
+
+impl Access {
+    /// The same client's access to one particular link, with no spare to turn to.
+    pub fn through(&self, link: Arc<Link>) -> Access {
+        Access { link, declared: self.declared.clone(), upstream: self.upstream, may_ask: false }
+    }
+
+    pub fn needs_lease(&self, ready: &Ready) -> bool {
+        self.may_ask && self.link.key.session.is_none() && ready.live.connection.is_stateful()
+    }
+}
+
+impl Lease {
+    fn take(link: &Arc<Link>, party: u64) -> Option<Lease> {
+        let mut holder = link.holder.lock();
+        (holder.1 == 0 || holder.0 == party).then(|| {
+            *holder = (party, holder.1 + 1);
+            Lease(link.clone())
+        })
+    }
+
+    pub fn link(&self) -> &Arc<Link> {
+        &self.0
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.0.holder.lock().1 -= 1;
+        self.0.freed.notify_waiters();
+    }
+}
+
+/// Keeps one link to the server in use, so that it is watched while no client is there.
+pub async fn watch(gateway: Arc<Gateway>, upstream: Arc<Upstream>) {
+    loop {
+        let world = gateway.world.load_full();
+        let slot = world.slots.get(&upstream.name);
+        let Some(slot) = slot.filter(|slot| Arc::ptr_eq(&slot.upstream, &upstream)) else {
+            return;
+        };
+        // The link's own task reports a failure.
+        _ = gateway.search(&world, slot, None, Need::Listing).await;
+        let pause = world.config.watch.interval.get().min(world.config.limits.idle.get()) / 2;
+        drop(world);
+        tokio::time::sleep(pause).await;
+    }
+}

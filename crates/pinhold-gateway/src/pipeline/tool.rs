@@ -1,0 +1,251 @@
+//! A tool call, from its name to its reply. Whatever becomes of it leaves evidence.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use pinhold_core::{Class, Digest, Item, Kind, State};
+use pinhold_json::{Raw, Value};
+use pinhold_mcp::server::{Reply, Request};
+use pinhold_mcp::{Era, Payload, RpcError};
+use pinhold_store::{Entry as Evidence, EntryKind};
+use pinhold_telemetry::{Outcome, ServerMetrics, Span};
+
+use super::{Cleared, Line, Passage, Refusal, unambiguous};
+use crate::Gateway;
+use crate::catalogue::{Entry, View};
+use crate::methods::Warnings;
+
+/// The tool that a call was judged as.
+pub struct Tool {
+    pub name: String,
+    pub class: Class,
+    pub hash: Option<Digest>,
+}
+
+pub async fn call(gateway: Arc<Gateway>, request: Request) -> Reply {
+    let name = request.message.text("name");
+    let name = name.ok_or_else(|| RpcError::invalid_params("`name` must be the name of a tool"))?;
+    let (client, world) = (request.client(), gateway.world.load_full());
+    let Some(slot) = world.owner(&client.scope, &name).cloned() else {
+        let evidence = Evidence::new(EntryKind::Refusal, "blocked");
+        let (agent, reason) = (&*client.scope.agent, Refusal::Unpinned.word());
+        gateway.store.log().record(&Evidence { agent, tool: &name, reason, ..evidence });
+        return Refusal::Unpinned.reply_to_call(&request, "");
+    };
+    let passage = Passage { agent: client.scope.agent.clone(), gateway, world, slot };
+    let mut trail = Trail::start(&passage, &request, &name);
+
+    let mut tool = None;
+    let refusal = match passage.call(&request, &name, &mut tool).await {
+        Ok(reply) => {
+            trail.outcome = Outcome::Answered;
+            return reply;
+        }
+        Err(refusal) => refusal,
+    };
+    trail.outcome = refusal.outcome();
+    trail.span.fail(refusal.word());
+    let (kind, decision) = match refusal {
+        Refusal::Unavailable(_) => (EntryKind::Notice, "failed"),
+        _ => (EntryKind::Refusal, "blocked"),
+    };
+    let evidence = passage.evidence(kind, decision, refusal.word());
+    passage.gateway.store.log().record(&about(evidence, &request, &name, tool.as_ref()));
+    refusal.reply_to_call(&request, &passage.slot.name)
+}
+
+impl Passage {
+    async fn call(&self, request: &Request, name: &str, judged: &mut Option<Tool>) -> Result<Reply, Refusal> {
+        let (client, arguments) = (request.client(), request.message.get("arguments"));
+        let merged = client.scope.server.is_none();
+        self.admit(None)?;
+        unambiguous(request.message.body())?;
+        let line = self.line(client).await.map_err(|fault| self.despite(fault, name, merged))?;
+        let view = line.ready.view.clone();
+        let listed = view.find(Kind::Tool, name, merged);
+        Warnings::default().add(&self.slot, &view, listed).send(request);
+
+        let stranger;
+        let entry = match self.usable(&view, Kind::Tool, name, merged) {
+            Err(Refusal::Unpinned | Refusal::Removed) if !self.slot.enforces() && !merged => {
+                stranger = self.unlisted(name)?;
+                &stranger
+            }
+            found => {
+                *judged = listed.map(Tool::of);
+                found?
+            }
+        };
+        let tool = &*judged.get_or_insert_with(|| Tool::of(entry));
+        self.check_arguments(request, entry, arguments)?;
+
+        let governed = self.govern(request, tool).await?;
+        let held = !governed.reasons.is_empty();
+        let approval = match held {
+            true => Box::pin(self.approve(request, tool, governed.reasons)).await?,
+            false => None,
+        };
+        let line = if held { self.line(client).await? } else { line };
+        let mut line = self.lease(client, line).await?;
+        let weighty = held || tool.class == Class::Privileged;
+        if weighty {
+            line = Box::pin(self.check_again(line)).await?;
+        }
+        let judged = entry.served.is_some().then_some((Kind::Tool, tool.hash));
+        if weighty || !Arc::ptr_eq(&view, &line.ready.view) {
+            self.still_usable(&line.ready.view, judged, &tool.name)?;
+        }
+
+        let _place = self.take_place()?;
+        let would_stop = governed.would_stop.or_else(|| self.enforce_would_stop(entry));
+        let mut evidence = self.evidence(EntryKind::Call, "allowed", would_stop.unwrap_or(governed.ground));
+        evidence.would_stop = would_stop.is_some();
+        evidence.request = approval.as_ref().map_or("", |claim| &claim.request().id);
+        let (log, evidence) = (self.gateway.store.log(), about(evidence, request, name, Some(tool)));
+        let recorded = match weighty {
+            true => Box::pin(log.admit_durably(&evidence)).await,
+            false => log.admit(&evidence).await,
+        };
+        recorded.map_err(Refusal::own_fault)?;
+        if held && request.outlet.has_left() {
+            return Err(Refusal::Left);
+        }
+
+        let edits = merged.then(|| ("name", Some(Payload::string(&tool.name)))).into_iter().collect();
+        let name = Some(&*tool.name);
+        self.relay(Cleared { request, line, name, edits, judged, approval }).await
+    }
+
+    /// What the pins alone say of a call whose server cannot be reached.
+    fn despite(&self, fault: Refusal, name: &str, merged: bool) -> Refusal {
+        let pinned = View::unchecked(&self.slot);
+        let may_be_added = !self.slot.enforces() || self.world.settings.allow_added_tools;
+        match self.usable(pinned, Kind::Tool, name, merged) {
+            Err(Refusal::Unpinned) if may_be_added => fault,
+            refusal => refusal.err().unwrap_or(fault),
+        }
+    }
+
+    /// Outside `enforce`, even a tool that the server does not list is the server's to refuse.
+    fn unlisted(&self, name: &str) -> Result<Entry, Refusal> {
+        self.admit(Some(name))?;
+        if !self.slot.server.offers(name) {
+            return Err(Refusal::Unpinned);
+        }
+        let definition = Value::object([("name", Value::from(name))]);
+        let pin = self.slot.pins().get(Kind::Tool, name);
+        let item = Item {
+            kind: Kind::Tool,
+            name: name.to_owned(),
+            state: State::Unpinned,
+            serve: None,
+            live: None,
+            pin_hash: None,
+            runtime_hash: Some(pinhold_core::hash(&definition)),
+            class: pin.map_or_else(|| pinhold_core::classify::propose(&definition).class, |pin| pin.class),
+            approved: 0,
+            changes: Vec::new(),
+            findings: Vec::new(),
+        };
+        Ok(Entry::new(&self.slot, item))
+    }
+
+    fn check_arguments(&self, request: &Request, entry: &Entry, arguments: Option<Raw>) -> Result<(), Refusal> {
+        let (schema, params) = entry.checks();
+        if let Some(headers) = request.headers.as_ref().filter(|_| request.client().era() == Era::Modern) {
+            params.check(headers, arguments).map_err(Refusal::Invalid)?;
+        }
+        if entry.class() == Class::ReadOnly && !self.world.policy.is_configured() {
+            return Ok(());
+        }
+        let declared = |key: Raw| {
+            let properties = entry.schema().and_then(|schema| schema.get("properties"));
+            properties.zip(key.as_str()).is_some_and(|(properties, key)| properties.get(&key).is_some())
+        };
+        if let Some((one, other)) = arguments.and_then(Raw::case_twins)
+            && !(declared(one) && declared(other))
+        {
+            let text = "Two arguments have names that differ only by case. Send one, and call again.";
+            return Err(Refusal::Told("invalid_arguments", text.into()));
+        }
+        match entry.class() {
+            Class::ReadOnly => Ok(()),
+            _ => schema.check(arguments).map_err(|bad| Refusal::Told("invalid_arguments", bad.to_string())),
+        }
+    }
+
+    /// A silent change must be seen before a privileged call runs, however recent the last poll.
+    async fn check_again(&self, mut line: Line) -> Result<Line, Refusal> {
+        let link = line.link().clone();
+        // The pins may have been replaced during the wait.
+        let now = Passage::of(&self.gateway, &self.slot.name, &self.agent).ok_or(Refusal::Unpinned)?;
+        now.admit(None)?;
+        link.require_check();
+        line.ready = link.ready(&now.slot, &now.world.config.watch).await?;
+        Ok(line)
+    }
+
+    /// Whether a newer comparison still has the very definition that was judged.
+    pub(super) fn still_usable(&self, view: &View, judged: Option<(Kind, Option<Digest>)>, name: &str) -> Result<(), Refusal> {
+        match judged {
+            Some((kind, hash)) if self.usable(view, kind, name, false)?.hash() != hash => Err(Refusal::Poisoned),
+            _ => Ok(()),
+        }
+    }
+
+    fn enforce_would_stop(&self, entry: &Entry) -> Option<&'static str> {
+        if self.slot.enforces() {
+            return None;
+        }
+        match entry.item.state {
+            State::Drifted | State::Shadowing => Some(Refusal::Poisoned.word()),
+            State::Pinned | State::Added => None,
+            _ => Some(Refusal::Unpinned.word()),
+        }
+    }
+}
+
+impl Tool {
+    fn of(entry: &Entry) -> Tool {
+        Tool { name: entry.item.name.clone(), class: entry.class(), hash: entry.hash().or(entry.item.pin_hash) }
+    }
+}
+
+fn about<'a>(evidence: Evidence<'a>, request: &'a Request, name: &'a str, tool: Option<&'a Tool>) -> Evidence<'a> {
+    Evidence {
+        tool: tool.map_or(name, |tool| &tool.name),
+        class: tool.map(|tool| tool.class),
+        pin_hash: tool.and_then(|tool| tool.hash),
+        arguments: Some(request.message.get("arguments").map_or(b"{}", Raw::bytes)),
+        ..evidence
+    }
+}
+
+/// Counts and traces a call when it is dropped, which covers one that is cancelled.
+struct Trail<'a> {
+    metrics: &'a ServerMetrics,
+    started: Instant,
+    outcome: Outcome,
+    span: Span,
+}
+
+impl<'a> Trail<'a> {
+    fn start(passage: &'a Passage, request: &Request, name: &str) -> Trail<'a> {
+        let otlp = &passage.gateway.otlp;
+        let mut span = Span::default();
+        if otlp.is_on() {
+            let header = || request.headers.as_ref()?.get("traceparent")?.to_str().ok().map(Into::into);
+            let parent = request.message.meta("traceparent").and_then(Raw::as_str).or_else(header);
+            span = otlp.span("tools/call", Some(name), parent.as_deref());
+            span.set("pinhold.server", &passage.slot.name);
+            span.set("pinhold.agent", &passage.agent);
+        }
+        Trail { metrics: &passage.slot.upstream.metrics, started: Instant::now(), outcome: Outcome::Cancelled, span }
+    }
+}
+
+impl Drop for Trail<'_> {
+    fn drop(&mut self) {
+        self.metrics.call(self.outcome, self.started.elapsed());
+    }
+}

@@ -1,0 +1,171 @@
+//! Follows the files and the store while the gateway runs.
+//!
+//! Whoever can write the files may not be the operator, so a running gateway takes from them only
+//! what tightens it. New keys, weaker settings and changed policy wait for a restart or SIGHUP.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use pinhold_config::Config;
+use pinhold_core::{Kind, visible};
+use pinhold_policy::Policy;
+use pinhold_trust::{Fingerprint, Trust};
+
+use crate::audience::Lists;
+use crate::world::{Parts, World};
+use crate::{Error, Gateway, Role, alerts, link};
+
+const POLL: Duration = Duration::from_millis(400);
+/// Pins and keys expire without any file changing.
+const EXPIRY_CHECK: Duration = Duration::from_secs(30);
+
+/// Changes when any file that a world is read from does. Take it before reading them.
+#[derive(PartialEq)]
+pub struct Stamps(Fingerprint, Option<(SystemTime, u64)>);
+
+impl Stamps {
+    pub fn take(config: &Config) -> Stamps {
+        let file = config.path().metadata().ok();
+        let file = file.and_then(|file| Some((file.modified().ok()?, file.len())));
+        Stamps(pinhold_trust::fingerprint(config), file)
+    }
+}
+
+pub async fn follow_files(gateway: Arc<Gateway>, mut stamps: Stamps) {
+    let (mut complaints, mut rechecked) = (BTreeSet::new(), Instant::now());
+    gateway.spawn(alerts::compare_with_last(gateway.clone()));
+    loop {
+        let told = tokio::time::timeout(POLL, gateway.hang_up.notified()).await.is_ok();
+        let world = gateway.world.load_full();
+        let now = Stamps::take(&world.config);
+        let expired = rechecked.elapsed() > EXPIRY_CHECK && {
+            rechecked = Instant::now();
+            let mut served = world.slots.values().flat_map(|slot| &slot.verified);
+            served.any(|pins| pins.recheck(&world.trust).is_err())
+                || world.slots.values().any(|slot| slot.trouble.is_some())
+        };
+        if !told && !expired && now == stamps {
+            continue;
+        }
+
+        let mut new_complaints = BTreeSet::new();
+        match next_world(&gateway, &world, told, &mut new_complaints).await {
+            Ok(next) => {
+                stamps = now;
+                gateway.world.store(Arc::new(next));
+                gateway.enter(Some(&world));
+                gateway.spawn(alerts::compare_with_last(gateway.clone()));
+            }
+            Err(error) => _ = new_complaints.insert(format!("cannot reload: {error}")),
+        }
+        for complaint in new_complaints.difference(&complaints) {
+            alerts::raise(&gateway, "a change was not taken", complaint).await;
+        }
+        complaints = new_complaints;
+    }
+}
+
+async fn next_world(
+    gateway: &Gateway,
+    world: &World,
+    told: bool,
+    complaints: &mut BTreeSet<String>,
+) -> Result<World, Error> {
+    const LATER: &str = "it takes effect at a restart or on SIGHUP";
+    // A broken configuration must not keep good pins, or the removal of a key, from being taken.
+    let written = world.config.reread().unwrap_or_else(|error| {
+        complaints.insert(format!("keeping the running settings: {error}"));
+        Config::clone(&world.config)
+    });
+    let (config, trust, policy) = if told {
+        let (trust, policy) = (Trust::load(&written)?, Policy::load(&written)?);
+        (written, trust, Arc::new(policy))
+    } else {
+        let reload = world.config.tighten(&written);
+        for key in &reload.held_back {
+            complaints.insert(format!("the change to `{}` is not a tightening; {LATER}", visible(key)));
+        }
+        let on_disk = Trust::load(&reload.config)?;
+        for key in world.trust.added_in(&on_disk) {
+            complaints.insert(format!("the key in `{}` is new; {LATER}", visible(&key.file)));
+        }
+        (reload.config, world.trust.tightened(&on_disk), world.policy.clone())
+    };
+    let Gateway { role, store, metrics, .. } = gateway;
+    World::build(Parts { config, trust, policy, role, store, metrics }, Some(world)).await
+}
+
+impl Gateway {
+    /// Acts on the world that has just come into force.
+    pub(crate) fn enter(self: &Arc<Self>, before: Option<&World>) {
+        let world = self.world.load_full();
+        self.notifier.set_config(world.config.clone());
+        for (name, old) in before.iter().flat_map(|before| &before.slots) {
+            let new = world.slots.get(name);
+            if !new.is_some_and(|new| Arc::ptr_eq(&new.upstream, &old.upstream)) {
+                old.upstream.retire();
+            }
+            if new.is_none() {
+                old.upstream.metrics.retire();
+                self.audiences.lists_changed(name, None, Lists::of(old.pins()));
+            }
+        }
+        let new_policy = before.is_some_and(|before| !Arc::ptr_eq(&before.policy, &world.policy));
+        for (name, slot) in &world.slots {
+            let old = before.and_then(|before| before.slots.get(name));
+            if old.is_none_or(|old| (&old.trouble, old.mode) != (&slot.trouble, slot.mode)) {
+                crate::catalogue::signals::report_trouble(self, slot);
+            }
+            if before.is_some() && (new_policy || old.is_none_or(|old| old.terms != slot.terms)) {
+                slot.upstream.recheck();
+                let had = old.map(|old| Lists::of(old.pins())).unwrap_or_default();
+                self.audiences.lists_changed(name, None, Lists::of(slot.pins()) | had);
+            }
+            let fresh = old.is_none_or(|old| !Arc::ptr_eq(&old.upstream, &slot.upstream));
+            if fresh && self.role == Role::Serve && slot.barred().is_none() {
+                self.spawn(link::watch(self.clone(), slot.upstream.clone()));
+            }
+        }
+        let gateway = self.clone();
+        self.spawn(async move {
+            crate::catalogue::quarantine::lift_approved(&gateway, &world).await;
+            // A failure here comes back, and refuses, at the first message that needs the marks.
+            _ = world.flow.prepare().await;
+        });
+    }
+}
+
+/// Tells clients when a quarantine or a block, made by any process, changes what they are offered.
+pub async fn follow_store(gateway: Arc<Gateway>) {
+    let mut changes = gateway.store.watch();
+    let mut before = gateway.store.snapshot();
+    while changes.changed().await.is_ok() {
+        let now = gateway.store.snapshot();
+        if Arc::ptr_eq(&before, &now) {
+            continue;
+        }
+        let targets = |snapshot: &pinhold_store::Snapshot| -> Vec<_> {
+            snapshot.blocks().iter().map(|block| block.target.clone()).collect()
+        };
+        let blocks_changed = targets(&before) != targets(&now);
+        for (name, slot) in &gateway.world.load().slots {
+            let held = |snapshot: &pinhold_store::Snapshot| -> BTreeSet<(Kind, String)> {
+                snapshot.quarantines(name).map(|held| (held.kind, held.name.clone())).collect()
+            };
+            for lifted in before.quarantines(name) {
+                if now.quarantine(name, lifted.kind, &lifted.name).is_none() {
+                    let open = SystemTime::from(lifted.since).elapsed().unwrap_or_default();
+                    slot.upstream.metrics.drift_resolved(open);
+                    // Whoever released it expects the server to be seen as it is now.
+                    slot.upstream.recheck();
+                }
+            }
+            let (was, is) = (held(&before), held(&now));
+            let changed = was.symmetric_difference(&is).map(|(kind, _)| Lists::of_kind(*kind));
+            let blocked = if blocks_changed { Lists::of(slot.pins()) } else { Lists::default() };
+            gateway.audiences.lists_changed(name, None, changed.fold(blocked, |all, one| all | one));
+        }
+        before = now;
+    }
+}

@@ -1,0 +1,220 @@
+//! What is in force at one moment: the configuration, and each server's verified pins.
+//!
+//! A world never changes. A reload builds the next one, which keeps the connections of every
+//! server that is still reached in the same way.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use pinhold_config::{Config, Server};
+use pinhold_core::{Mode, PinnedNames, Pins, Settings, Signal, SignalClass};
+use pinhold_flow::Flow;
+use pinhold_mcp::server::Scope;
+use pinhold_policy::{Folders, Policy, RateLimiter, SelfGuard};
+use pinhold_store::Store;
+use pinhold_telemetry::Metrics;
+use pinhold_trust::{Refusal, Trust, VerifiedPins};
+
+use crate::catalogue::{View, names};
+use crate::link::Upstream;
+use crate::{Error, Role};
+
+pub struct World {
+    pub serial: u64,
+    pub config: Arc<Config>,
+    pub trust: Trust,
+    pub slots: BTreeMap<Arc<str>, Arc<Slot>>,
+    pub settings: Settings,
+    pub flow: Flow,
+    pub policy: Arc<Policy>,
+    pub rates: Arc<RateLimiter>,
+    pub guard: SelfGuard,
+    /// Slots by their prefix in merged names, and by the whole merged names that are aliases.
+    prefixes: HashMap<String, Arc<Slot>>,
+    aliases: HashMap<String, Arc<Slot>>,
+    names: OnceLock<PinnedNames>,
+}
+
+/// One server, and the terms on which it is served.
+pub struct Slot {
+    /// Rises whenever the terms change, which outdates every comparison made under the old ones.
+    pub terms: u64,
+    pub name: Arc<str>,
+    pub server: Arc<Server>,
+    pub mode: Mode,
+    pub prefix: String,
+    pub verified: Option<VerifiedPins>,
+    /// What is wrong with the pins on disk, or with the endpoint.
+    pub trouble: Option<Signal>,
+    pub upstream: Arc<Upstream>,
+    pub folders: OnceLock<Folders>,
+    /// What is listed while the server has not been seen yet.
+    pub unchecked: OnceLock<Arc<View>>,
+    no_pins: Pins,
+}
+
+pub fn next_serial() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+/// What a world is made from.
+pub struct Parts<'a> {
+    pub config: Config,
+    pub trust: Trust,
+    pub policy: Arc<Policy>,
+    pub role: &'a Role,
+    pub store: &'a Store,
+    pub metrics: &'a Metrics,
+}
+
+impl World {
+    pub async fn first(config: Config, role: &Role, store: &Store, metrics: &Metrics) -> Result<World, Error> {
+        let (trust, policy) = (Trust::load(&config)?, Arc::new(Policy::load(&config)?));
+        World::build(Parts { config, trust, policy, role, store, metrics }, None).await
+    }
+
+    pub async fn build(parts: Parts<'_>, before: Option<&World>) -> Result<World, Error> {
+        let Parts { config, trust, policy, role, store, metrics } = parts;
+        let seen = store.serials().await?;
+        let same_rules = before.is_some_and(|World { config: old, .. }| {
+            (&old.enforce, &old.shadowing, &old.scan) == (&config.enforce, &config.shadowing, &config.scan)
+        });
+        let mut slots = BTreeMap::new();
+        for (name, server) in &config.servers {
+            if matches!(role, Role::Stdio { server: Some(only), .. } if only != name) {
+                continue;
+            }
+            let old = before.and_then(|world| world.slots.get(name.as_str()));
+            let seen = seen.get(name).copied().unwrap_or(0);
+            let (verified, trouble) = load_pins(&config, name, &trust, seen, old.map(|old| &**old));
+            if let Some(pins) = verified.as_ref().filter(|pins| pins.serial > seen) {
+                store.raise_serial(name, pins.serial).await?;
+            }
+            let mut slot = Slot {
+                terms: next_serial(),
+                name: name.as_str().into(),
+                server: server.clone(),
+                mode: config.mode_of(server),
+                prefix: names::prefix(name, server),
+                verified,
+                trouble,
+                upstream: Arc::new(Upstream::new(name, metrics.server(name))),
+                folders: OnceLock::new(),
+                unchecked: OnceLock::new(),
+                no_pins: Pins::empty(name),
+            };
+            if let Some((old, before)) = old.zip(before) {
+                let same_limits = before.config.limits == config.limits;
+                slot.inherit(old, same_limits, same_rules);
+            }
+            slots.insert(slot.name.clone(), Arc::new(slot));
+        }
+
+        let rates = before.map(|world| world.rates.clone());
+        let rates = rates.filter(|rates| rates.limits() == config.policy.rate_limits);
+        let aliases = slots.values().flat_map(|slot| {
+            slot.server.aliases.values().map(|alias| (alias.clone(), slot.clone()))
+        });
+        Ok(World {
+            serial: next_serial(),
+            trust,
+            settings: pinhold_trust::settings_of(&config)?,
+            flow: Flow::new(store.clone(), &config),
+            policy,
+            rates: rates.unwrap_or_else(|| RateLimiter::new(config.policy.rate_limits.clone()).into()),
+            guard: SelfGuard::of(&config)?,
+            prefixes: slots.values().map(|slot| (slot.prefix.clone(), slot.clone())).collect(),
+            aliases: aliases.collect(),
+            names: OnceLock::new(),
+            config: Arc::new(config),
+            slots,
+        })
+    }
+
+    /// The servers behind an endpoint.
+    pub fn behind<'a>(&'a self, scope: &'a Scope) -> impl Iterator<Item = &'a Arc<Slot>> {
+        let one = scope.server.as_ref().and_then(|name| self.slots.get(name));
+        let all = scope.server.is_none().then(|| self.slots.values());
+        one.into_iter().chain(all.into_iter().flatten())
+    }
+
+    /// The server that a tool's or prompt's name, as the client has it, belongs to.
+    pub fn owner(&self, scope: &Scope, name: &str) -> Option<&Arc<Slot>> {
+        match &scope.server {
+            Some(server) => self.slots.get(server),
+            None => self.aliases.get(name).or_else(|| self.prefixes.get(names::prefix_of(name)?)),
+        }
+    }
+
+    /// The pinned tools of every server. Only an unpinned tool makes them needed, so a gateway for
+    /// one server need not read the others' pins to start.
+    pub fn pinned_names(&self) -> &PinnedNames {
+        self.names.get_or_init(|| match self.slots.len() == self.config.servers.len() {
+            true => PinnedNames::new(self.slots.values().map(|slot| slot.pins())),
+            false => pinhold_trust::pinned_names(&self.config, &self.trust),
+        })
+    }
+}
+
+/// Bad pins on disk leave the last good ones in force, for as long as those still verify.
+fn load_pins(
+    config: &Config,
+    name: &str,
+    trust: &Trust,
+    seen: u64,
+    old: Option<&Slot>,
+) -> (Option<VerifiedPins>, Option<Signal>) {
+    let signal = |class, pins: Option<&VerifiedPins>, refusal: Refusal| {
+        let none = Pins::empty(name);
+        Signal::new(class, pins.map_or(&none, |pins| pins)).with_detail(refusal)
+    };
+    let (pins, trouble) = match pinhold_trust::load(config, name, trust, seen) {
+        Ok(pins) => (Some(pins), None),
+        Err(refusal) => {
+            let last = old.and_then(|old| old.verified.clone());
+            let last = last.filter(|pins| pins.recheck(trust).is_ok());
+            let class = if last.is_some() { SignalClass::PinStale } else { SignalClass::PinUnavailable };
+            let trouble = signal(class, last.as_ref(), refusal);
+            (last, Some(trouble))
+        }
+    };
+    let moved = pins.as_ref().and_then(|pins| pins.check_endpoint(&config.servers[name]).err());
+    let moved = moved.map(|refusal| signal(SignalClass::EndpointDrift, pins.as_ref(), refusal));
+    (pins, moved.or(trouble))
+}
+
+impl Slot {
+    pub fn pins(&self) -> &Pins {
+        self.verified.as_deref().unwrap_or(&self.no_pins)
+    }
+
+    pub fn enforces(&self) -> bool {
+        self.mode == Mode::Enforce
+    }
+
+    /// Why the server may be neither started nor contacted, if so.
+    pub fn barred(&self) -> Option<SignalClass> {
+        let class = self.trouble.as_ref().map(|trouble| trouble.class);
+        class.filter(|&class| self.enforces() && class != SignalClass::PinStale)
+    }
+
+    fn inherit(&mut self, old: &Slot, same_limits: bool, same_rules: bool) {
+        let reached_by = |slot: &Slot| {
+            let server = &slot.server;
+            (server.protocol, server.sampling, server.per_session, slot.barred().is_some())
+        };
+        let (new, was) = (&self.server, &old.server);
+        if same_limits
+            && reached_by(self) == reached_by(old)
+            && (new.endpoint(), &new.ca, &new.oauth) == (was.endpoint(), &was.ca, &was.oauth)
+        {
+            self.upstream = old.upstream.clone();
+            let text = |slot: &Slot| slot.verified.as_ref().map(VerifiedPins::digest);
+            if same_rules && new == was && (self.mode, text(self)) == (old.mode, text(old)) {
+                self.terms = old.terms;
+            }
+        }
+    }
+}
