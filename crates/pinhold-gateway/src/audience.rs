@@ -24,9 +24,21 @@ impl Lists {
 
     /// Each list with its notification, and its key in a `subscriptions/listen` filter.
     pub const EACH: [(Lists, &str, &str); 3] = [
-        (Lists::TOOLS, "notifications/tools/list_changed", "toolsListChanged"),
-        (Lists::PROMPTS, "notifications/prompts/list_changed", "promptsListChanged"),
-        (Lists::RESOURCES, "notifications/resources/list_changed", "resourcesListChanged"),
+        (
+            Lists::TOOLS,
+            "notifications/tools/list_changed",
+            "toolsListChanged",
+        ),
+        (
+            Lists::PROMPTS,
+            "notifications/prompts/list_changed",
+            "promptsListChanged",
+        ),
+        (
+            Lists::RESOURCES,
+            "notifications/resources/list_changed",
+            "resourcesListChanged",
+        ),
     ];
 
     pub fn of_kind(kind: Kind) -> Lists {
@@ -40,7 +52,9 @@ impl Lists {
 
     /// The lists that these pins have a say in.
     pub fn of(pins: &Pins) -> Lists {
-        let present = Kind::ALL.iter().filter(|&&kind| pins.of_kind(kind).next().is_some());
+        let present = Kind::ALL
+            .iter()
+            .filter(|&&kind| pins.of_kind(kind).next().is_some());
         present.fold(Lists::TOOLS, |all, &kind| all | Lists::of_kind(kind))
     }
 
@@ -85,11 +99,23 @@ impl Audience {
 
     fn new(client: &Client, wants: Lists, sink: Sink) -> Arc<Audience> {
         let (scope, session) = (client.scope.clone(), client.session);
-        Arc::new(Audience { serial: crate::world::next_serial(), scope, session, wants, sink, acknowledged: false.into() })
+        Arc::new(Audience {
+            serial: crate::world::next_serial(),
+            scope,
+            session,
+            wants,
+            sink,
+            acknowledged: false.into(),
+        })
     }
 
     pub fn acknowledge(&self, honoured: Payload) {
-        self.tell(ACKNOWLEDGED, &NOTHING, None, vec![("notifications", Some(honoured))]);
+        self.tell(
+            ACKNOWLEDGED,
+            &NOTHING,
+            None,
+            vec![("notifications", Some(honoured))],
+        );
         self.acknowledged.store(true, SeqCst);
     }
 
@@ -98,7 +124,9 @@ impl Audience {
             Sink::Session(client) => {
                 let bare = params.is_none() && edits.is_empty();
                 let params = (!bare).then(|| Payload::edited(doc, params, &edits));
-                client.upgrade().inspect(|client| client.notify(method, params.as_ref()));
+                client
+                    .upgrade()
+                    .inspect(|client| client.notify(method, params.as_ref()));
             }
             Sink::Listen(..) if method != ACKNOWLEDGED && !self.acknowledged.load(SeqCst) => {}
             Sink::Listen(outlet, id) => {
@@ -130,11 +158,20 @@ impl Audiences {
             return;
         }
         let concerned: Vec<_> = (self.0.lock().values())
-            .filter(|audience| audience.scope.server.as_deref().is_none_or(|own| own == server))
+            .filter(|audience| {
+                audience
+                    .scope
+                    .server
+                    .as_deref()
+                    .is_none_or(|own| own == server)
+            })
             .filter(|audience| session.is_none() || session == audience.session)
             .cloned()
             .collect();
-        for (list, method, _) in Lists::EACH.into_iter().filter(|(list, ..)| lists.has(*list)) {
+        for (list, method, _) in Lists::EACH
+            .into_iter()
+            .filter(|(list, ..)| lists.has(*list))
+        {
             for audience in concerned.iter().filter(|audience| audience.wants.has(list)) {
                 audience.tell(method, &NOTHING, None, Vec::new());
             }

@@ -30,13 +30,26 @@ impl Gateway {
     pub async fn serve_http(self: Arc<Self>, listener: TcpListener) {
         let limits = &self.config().limits;
         let endpoint = Endpoint::new(self.front(), limits.sessions, limits.idle.get());
-        let router = Arc::new(Router { gateway: self.clone(), endpoint, local: LOCAL_AGENT.into() });
+        let router = Arc::new(Router {
+            gateway: self.clone(),
+            endpoint,
+            local: LOCAL_AGENT.into(),
+        });
         let serving = wire::serve(listener, self.draining.clone(), |socket, connections| {
             let router = router.clone();
-            async move { connections.run(socket, |request| router.respond(request)).await }
+            async move {
+                connections
+                    .run(socket, |request| router.respond(request))
+                    .await
+            }
         });
         let upkeep = async {
-            while self.draining.run_until_cancelled(tokio::time::sleep(SWEEP_EVERY)).await.is_some() {
+            while self
+                .draining
+                .run_until_cancelled(tokio::time::sleep(SWEEP_EVERY))
+                .await
+                .is_some()
+            {
                 router.endpoint.sweep();
             }
             router.endpoint.close_streams();
@@ -51,8 +64,14 @@ impl Gateway {
     /// Serves the client on our standard streams until it closes them.
     pub async fn serve_stdio(self: Arc<Self>) {
         let scope = match &self.role {
-            Role::Stdio { agent, server } => Scope { agent: agent.as_str().into(), server: server.as_deref().map(Into::into) },
-            Role::Serve => Scope { agent: LOCAL_AGENT.into(), server: None },
+            Role::Stdio { agent, server } => Scope {
+                agent: agent.as_str().into(),
+                server: server.as_deref().map(Into::into),
+            },
+            Role::Serve => Scope {
+                agent: LOCAL_AGENT.into(),
+                server: None,
+            },
         };
         let (input, output) = pinhold_system::process::standard_streams();
         stdio::serve(self.front(), scope, input, output).await;
@@ -72,7 +91,10 @@ impl Router {
     }
 
     /// The endpoint that a request is for, or else the whole answer to it.
-    fn route(&self, request: &http::Request<Incoming>) -> Result<Scope, (StatusCode, &'static str)> {
+    fn route(
+        &self,
+        request: &http::Request<Incoming>,
+    ) -> Result<Scope, (StatusCode, &'static str)> {
         let rest = match request.uri().path().trim_end_matches('/') {
             "/healthz" => return Err((StatusCode::OK, "ok\n")),
             "/readyz" => return Err(self.readiness()),
@@ -80,18 +102,37 @@ impl Router {
         };
         let world = self.gateway.world.load();
         let serve = &world.config.serve;
-        let origins = Origins { hosts: &serve.allowed_hosts, origins: &serve.allowed_origins };
-        origins.check(request.headers()).map_err(|cause| (StatusCode::FORBIDDEN, cause))?;
+        let origins = Origins {
+            hosts: &serve.allowed_hosts,
+            origins: &serve.allowed_origins,
+        };
+        origins
+            .check(request.headers())
+            .map_err(|cause| (StatusCode::FORBIDDEN, cause))?;
 
-        let unknown = (StatusCode::NOT_FOUND, "no such endpoint: use /mcp, or /mcp/SERVER for a configured server\n");
+        let unknown = (
+            StatusCode::NOT_FOUND,
+            "no such endpoint: use /mcp, or /mcp/SERVER for a configured server\n",
+        );
         let server = match rest.ok_or(unknown)? {
             "" => None,
             rest => {
-                let name = percent_encoding::percent_decode_str(rest.strip_prefix('/').ok_or(unknown)?);
-                Some(world.slots.get(&*name.decode_utf8_lossy()).ok_or(unknown)?.name.clone())
+                let name =
+                    percent_encoding::percent_decode_str(rest.strip_prefix('/').ok_or(unknown)?);
+                Some(
+                    world
+                        .slots
+                        .get(&*name.decode_utf8_lossy())
+                        .ok_or(unknown)?
+                        .name
+                        .clone(),
+                )
             }
         };
-        Ok(Scope { agent: self.local.clone(), server })
+        Ok(Scope {
+            agent: self.local.clone(),
+            server,
+        })
     }
 
     /// Whether a call sent here could run. A server that is down does not make the gateway unready:

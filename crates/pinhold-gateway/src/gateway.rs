@@ -15,6 +15,7 @@ use tokio_util::task::TaskTracker;
 use crate::audience::Audiences;
 use crate::methods::{Owners, Tasks};
 use crate::reload;
+use crate::sources::Sources;
 use crate::world::World;
 
 /// The agent of callers that do not say who they are.
@@ -27,7 +28,16 @@ pub enum Role {
     /// Many clients. Every server is started and watched from the outset.
     Serve,
     /// One client, of one server or of all. A server is started when the client needs it.
-    Stdio { agent: String, server: Option<String> },
+    Stdio {
+        agent: String,
+        server: Option<String>,
+    },
+}
+
+impl Role {
+    pub(crate) fn serves(&self, name: &str) -> bool {
+        !matches!(self, Role::Stdio { server: Some(only), .. } if only != name)
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -56,6 +66,7 @@ pub struct Gateway {
     pub(crate) audiences: Audiences,
     pub(crate) tasks: Tasks,
     pub(crate) owners: Owners,
+    pub(crate) sources: Sources,
     pub(crate) hang_up: Notify,
     /// Ends the streams that would never end by themselves.
     pub(crate) draining: CancellationToken,
@@ -69,7 +80,10 @@ impl Gateway {
         let role_name = match &role {
             Role::Serve => "serve",
             Role::Stdio { server, .. } => {
-                server.as_deref().map(|name| config.server(name)).transpose()?;
+                server
+                    .as_deref()
+                    .map(|name| config.server(name))
+                    .transpose()?;
                 "stdio"
             }
         };
@@ -87,6 +101,7 @@ impl Gateway {
             audiences: Audiences::default(),
             tasks: Tasks::default(),
             owners: Owners::default(),
+            sources: Sources::default(),
             hang_up: Notify::new(),
             draining: CancellationToken::new(),
             stopped: CancellationToken::new(),

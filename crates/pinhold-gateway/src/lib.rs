@@ -15,6 +15,7 @@ mod methods;
 mod pipeline;
 mod reach;
 mod reload;
+mod sources;
 mod world;
 
 pub use gateway::{Error, Gateway, LOCAL_AGENT, Role};

@@ -7,14 +7,16 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use jiff::Timestamp;
 use pinhold_config::Config;
 use pinhold_core::{Kind, visible};
 use pinhold_policy::Policy;
 use pinhold_trust::{Fingerprint, Trust};
 
 use crate::audience::Lists;
+use crate::catalogue::{quarantine, signals};
 use crate::world::{Parts, World};
-use crate::{Error, Gateway, Role, alerts, link};
+use crate::{Error, Gateway, Role, alerts, link, sources};
 
 const POLL: Duration = Duration::from_millis(400);
 /// Pins and keys expire without any file changing.
@@ -36,7 +38,9 @@ pub async fn follow_files(gateway: Arc<Gateway>, mut stamps: Stamps) {
     let (mut complaints, mut rechecked) = (BTreeSet::new(), Instant::now());
     gateway.spawn(alerts::compare_with_last(gateway.clone()));
     loop {
-        let told = tokio::time::timeout(POLL, gateway.hang_up.notified()).await.is_ok();
+        let told = tokio::time::timeout(POLL, gateway.hang_up.notified())
+            .await
+            .is_ok();
         let world = gateway.world.load_full();
         let now = Stamps::take(&world.config);
         let expired = rechecked.elapsed() > EXPIRY_CHECK && {
@@ -45,7 +49,7 @@ pub async fn follow_files(gateway: Arc<Gateway>, mut stamps: Stamps) {
             served.any(|pins| pins.recheck(&world.trust).is_err())
                 || world.slots.values().any(|slot| slot.trouble.is_some())
         };
-        if !told && !expired && now == stamps {
+        if !gateway.sources.take_change() && !told && !expired && now == stamps {
             continue;
         }
 
@@ -84,16 +88,44 @@ async fn next_world(
     } else {
         let reload = world.config.tighten(&written);
         for key in &reload.held_back {
-            complaints.insert(format!("the change to `{}` is not a tightening; {LATER}", visible(key)));
+            complaints.insert(format!(
+                "the change to `{}` is not a tightening; {LATER}",
+                visible(key)
+            ));
         }
         let on_disk = Trust::load(&reload.config)?;
         for key in world.trust.added_in(&on_disk) {
-            complaints.insert(format!("the key in `{}` is new; {LATER}", visible(&key.file)));
+            complaints.insert(format!(
+                "the key in `{}` is new; {LATER}",
+                visible(&key.file)
+            ));
         }
-        (reload.config, world.trust.tightened(&on_disk), world.policy.clone())
+        (
+            reload.config,
+            world.trust.tightened(&on_disk),
+            world.policy.clone(),
+        )
     };
-    let Gateway { role, store, metrics, .. } = gateway;
-    World::build(Parts { config, trust, policy, role, store, metrics }, Some(world)).await
+    let Gateway {
+        role,
+        store,
+        metrics,
+        sources,
+        ..
+    } = gateway;
+    World::build(
+        Parts {
+            config,
+            trust,
+            policy,
+            role,
+            store,
+            metrics,
+            sources,
+        },
+        Some(world),
+    )
+    .await
 }
 
 impl Gateway {
@@ -108,19 +140,29 @@ impl Gateway {
             }
             if new.is_none() {
                 old.upstream.metrics.retire();
-                self.audiences.lists_changed(name, None, Lists::of(old.pins()));
+                self.audiences
+                    .lists_changed(name, None, Lists::of(old.pins()));
             }
         }
         let new_policy = before.is_some_and(|before| !Arc::ptr_eq(&before.policy, &world.policy));
         for (name, slot) in &world.slots {
             let old = before.and_then(|before| before.slots.get(name));
             if old.is_none_or(|old| (&old.trouble, old.mode) != (&slot.trouble, slot.mode)) {
-                crate::catalogue::signals::report_trouble(self, slot);
+                signals::report_trouble(self, slot);
             }
             if before.is_some() && (new_policy || old.is_none_or(|old| old.terms != slot.terms)) {
                 slot.upstream.recheck();
                 let had = old.map(|old| Lists::of(old.pins())).unwrap_or_default();
-                self.audiences.lists_changed(name, None, Lists::of(slot.pins()) | had);
+                self.audiences
+                    .lists_changed(name, None, Lists::of(slot.pins()) | had);
+            }
+            if let Some(moved) = old.and_then(|old| sources::moved(old, slot)) {
+                signals::report(self, slot, "source", &[moved], []);
+            }
+            if slot.server.source.is_some()
+                && old.is_none_or(|old| old.server.source != slot.server.source)
+            {
+                self.spawn(sources::follow(self.clone(), slot.clone()));
             }
             let fresh = old.is_none_or(|old| !Arc::ptr_eq(&old.upstream, &slot.upstream));
             if fresh && self.role == Role::Serve && slot.barred().is_none() {
@@ -129,7 +171,7 @@ impl Gateway {
         }
         let gateway = self.clone();
         self.spawn(async move {
-            crate::catalogue::quarantine::lift_approved(&gateway, &world).await;
+            quarantine::lift_approved(&gateway, &world).await;
             // A failure here comes back, and refuses, at the first message that needs the marks.
             _ = world.flow.prepare().await;
         });
@@ -146,25 +188,42 @@ pub async fn follow_store(gateway: Arc<Gateway>) {
             continue;
         }
         let targets = |snapshot: &pinhold_store::Snapshot| -> Vec<_> {
-            snapshot.blocks().iter().map(|block| block.target.clone()).collect()
+            snapshot
+                .blocks()
+                .iter()
+                .map(|block| block.target.clone())
+                .collect()
         };
         let blocks_changed = targets(&before) != targets(&now);
         for (name, slot) in &gateway.world.load().slots {
             let held = |snapshot: &pinhold_store::Snapshot| -> BTreeSet<(Kind, String)> {
-                snapshot.quarantines(name).map(|held| (held.kind, held.name.clone())).collect()
+                snapshot
+                    .quarantines(name)
+                    .map(|held| (held.kind, held.name.clone()))
+                    .collect()
             };
             for lifted in before.quarantines(name) {
                 if now.quarantine(name, lifted.kind, &lifted.name).is_none() {
-                    let open = SystemTime::from(lifted.since).elapsed().unwrap_or_default();
+                    let open = Timestamp::now().duration_since(lifted.since).unsigned_abs();
                     slot.upstream.metrics.drift_resolved(open);
                     // Whoever released it expects the server to be seen as it is now.
                     slot.upstream.recheck();
                 }
             }
             let (was, is) = (held(&before), held(&now));
-            let changed = was.symmetric_difference(&is).map(|(kind, _)| Lists::of_kind(*kind));
-            let blocked = if blocks_changed { Lists::of(slot.pins()) } else { Lists::default() };
-            gateway.audiences.lists_changed(name, None, changed.fold(blocked, |all, one| all | one));
+            let changed = was
+                .symmetric_difference(&is)
+                .map(|(kind, _)| Lists::of_kind(*kind));
+            let blocked = if blocks_changed {
+                Lists::of(slot.pins())
+            } else {
+                Lists::default()
+            };
+            gateway.audiences.lists_changed(
+                name,
+                None,
+                changed.fold(blocked, |all, one| all | one),
+            );
         }
         before = now;
     }

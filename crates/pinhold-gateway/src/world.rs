@@ -14,10 +14,11 @@ use pinhold_mcp::server::Scope;
 use pinhold_policy::{Folders, Policy, RateLimiter, SelfGuard};
 use pinhold_store::Store;
 use pinhold_telemetry::Metrics;
-use pinhold_trust::{Refusal, Trust, VerifiedPins};
+use pinhold_trust::{Trust, VerifiedPins};
 
 use crate::catalogue::{View, names};
 use crate::link::Upstream;
+use crate::sources::{self, Sources};
 use crate::{Error, Role};
 
 pub struct World {
@@ -67,28 +68,61 @@ pub struct Parts<'a> {
     pub role: &'a Role,
     pub store: &'a Store,
     pub metrics: &'a Metrics,
+    pub sources: &'a Sources,
 }
 
 impl World {
-    pub async fn first(config: Config, role: &Role, store: &Store, metrics: &Metrics) -> Result<World, Error> {
+    pub async fn first(
+        config: Config,
+        role: &Role,
+        store: &Store,
+        metrics: &Metrics,
+    ) -> Result<World, Error> {
         let (trust, policy) = (Trust::load(&config)?, Arc::new(Policy::load(&config)?));
-        World::build(Parts { config, trust, policy, role, store, metrics }, None).await
+        sources::fetch_missing(
+            &config,
+            &trust,
+            config.servers.keys().filter(|it| role.serves(it)),
+        )
+        .await;
+        let sources = &Sources::default();
+        World::build(
+            Parts {
+                config,
+                trust,
+                policy,
+                role,
+                store,
+                metrics,
+                sources,
+            },
+            None,
+        )
+        .await
     }
 
     pub async fn build(parts: Parts<'_>, before: Option<&World>) -> Result<World, Error> {
-        let Parts { config, trust, policy, role, store, metrics } = parts;
+        let Parts {
+            config,
+            trust,
+            policy,
+            role,
+            store,
+            metrics,
+            sources,
+        } = parts;
         let seen = store.serials().await?;
         let same_rules = before.is_some_and(|World { config: old, .. }| {
-            (&old.enforce, &old.shadowing, &old.scan) == (&config.enforce, &config.shadowing, &config.scan)
+            (&old.enforce, &old.shadowing, &old.scan)
+                == (&config.enforce, &config.shadowing, &config.scan)
         });
         let mut slots = BTreeMap::new();
-        for (name, server) in &config.servers {
-            if matches!(role, Role::Stdio { server: Some(only), .. } if only != name) {
-                continue;
-            }
+        for (name, server) in config.servers.iter().filter(|(name, _)| role.serves(name)) {
             let old = before.and_then(|world| world.slots.get(name.as_str()));
             let seen = seen.get(name).copied().unwrap_or(0);
-            let (verified, trouble) = load_pins(&config, name, &trust, seen, old.map(|old| &**old));
+            let last = old.and_then(|old| old.verified.clone());
+            let (verified, trouble) =
+                load_pins(&config, name, &trust, seen, last, sources.failure(name));
             if let Some(pins) = verified.as_ref().filter(|pins| pins.serial > seen) {
                 store.raise_serial(name, pins.serial).await?;
             }
@@ -115,7 +149,10 @@ impl World {
         let rates = before.map(|world| world.rates.clone());
         let rates = rates.filter(|rates| rates.limits() == config.policy.rate_limits);
         let aliases = slots.values().flat_map(|slot| {
-            slot.server.aliases.values().map(|alias| (alias.clone(), slot.clone()))
+            slot.server
+                .aliases
+                .values()
+                .map(|alias| (alias.clone(), slot.clone()))
         });
         Ok(World {
             serial: next_serial(),
@@ -123,9 +160,13 @@ impl World {
             settings: pinhold_trust::settings_of(&config)?,
             flow: Flow::new(store.clone(), &config),
             policy,
-            rates: rates.unwrap_or_else(|| RateLimiter::new(config.policy.rate_limits.clone()).into()),
+            rates: rates
+                .unwrap_or_else(|| RateLimiter::new(config.policy.rate_limits.clone()).into()),
             guard: SelfGuard::of(&config)?,
-            prefixes: slots.values().map(|slot| (slot.prefix.clone(), slot.clone())).collect(),
+            prefixes: slots
+                .values()
+                .map(|slot| (slot.prefix.clone(), slot.clone()))
+                .collect(),
             aliases: aliases.collect(),
             names: OnceLock::new(),
             config: Arc::new(config),
@@ -144,17 +185,21 @@ impl World {
     pub fn owner(&self, scope: &Scope, name: &str) -> Option<&Arc<Slot>> {
         match &scope.server {
             Some(server) => self.slots.get(server),
-            None => self.aliases.get(name).or_else(|| self.prefixes.get(names::prefix_of(name)?)),
+            None => self
+                .aliases
+                .get(name)
+                .or_else(|| self.prefixes.get(names::prefix_of(name)?)),
         }
     }
 
     /// The pinned tools of every server. Only an unpinned tool makes them needed, so a gateway for
     /// one server need not read the others' pins to start.
     pub fn pinned_names(&self) -> &PinnedNames {
-        self.names.get_or_init(|| match self.slots.len() == self.config.servers.len() {
-            true => PinnedNames::new(self.slots.values().map(|slot| slot.pins())),
-            false => pinhold_trust::pinned_names(&self.config, &self.trust),
-        })
+        self.names
+            .get_or_init(|| match self.slots.len() == self.config.servers.len() {
+                true => PinnedNames::new(self.slots.values().map(|slot| slot.pins())),
+                false => pinhold_trust::pinned_names(&self.config, &self.trust),
+            })
     }
 }
 
@@ -164,24 +209,44 @@ fn load_pins(
     name: &str,
     trust: &Trust,
     seen: u64,
-    old: Option<&Slot>,
+    last: Option<VerifiedPins>,
+    not_refreshed: Option<String>,
 ) -> (Option<VerifiedPins>, Option<Signal>) {
-    let signal = |class, pins: Option<&VerifiedPins>, refusal: Refusal| {
+    let signal = |class, pins: Option<&VerifiedPins>, cause: String| {
         let none = Pins::empty(name);
-        Signal::new(class, pins.map_or(&none, |pins| pins)).with_detail(refusal)
+        Signal::new(class, pins.map_or(&none, |pins| pins)).with_detail(cause)
     };
     let (pins, trouble) = match pinhold_trust::load(config, name, trust, seen) {
-        Ok(pins) => (Some(pins), None),
+        Ok(pins) => {
+            let trouble =
+                not_refreshed.map(|cause| signal(SignalClass::PinStale, Some(&pins), cause));
+            (Some(pins), trouble)
+        }
         Err(refusal) => {
-            let last = old.and_then(|old| old.verified.clone());
             let last = last.filter(|pins| pins.recheck(trust).is_ok());
-            let class = if last.is_some() { SignalClass::PinStale } else { SignalClass::PinUnavailable };
-            let trouble = signal(class, last.as_ref(), refusal);
+            let class = if last.is_some() {
+                SignalClass::PinStale
+            } else {
+                SignalClass::PinUnavailable
+            };
+            let trouble = signal(
+                class,
+                last.as_ref(),
+                not_refreshed.unwrap_or(refusal.to_string()),
+            );
             (last, Some(trouble))
         }
     };
-    let moved = pins.as_ref().and_then(|pins| pins.check_endpoint(&config.servers[name]).err());
-    let moved = moved.map(|refusal| signal(SignalClass::EndpointDrift, pins.as_ref(), refusal));
+    let moved = pins
+        .as_ref()
+        .and_then(|pins| pins.check_endpoint(&config.servers[name]).err());
+    let moved = moved.map(|refusal| {
+        signal(
+            SignalClass::EndpointDrift,
+            pins.as_ref(),
+            refusal.to_string(),
+        )
+    });
     (pins, moved.or(trouble))
 }
 
@@ -203,7 +268,12 @@ impl Slot {
     fn inherit(&mut self, old: &Slot, same_limits: bool, same_rules: bool) {
         let reached_by = |slot: &Slot| {
             let server = &slot.server;
-            (server.protocol, server.sampling, server.per_session, slot.barred().is_some())
+            (
+                server.protocol,
+                server.sampling,
+                server.per_session,
+                slot.barred().is_some(),
+            )
         };
         let (new, was) = (&self.server, &old.server);
         if same_limits

@@ -43,7 +43,13 @@ fn fits(name: &str, room: usize) -> bool {
 }
 
 fn hashed(name: &str, room: usize, digits: usize, filler: char) -> String {
-    let plain = name.chars().map(|character| if is_accepted(character) { character } else { filler });
+    let plain = name.chars().map(|character| {
+        if is_accepted(character) {
+            character
+        } else {
+            filler
+        }
+    });
     let stem: String = plain.take(room - digits - 1).collect();
     let digest = Digest::of(name.as_bytes()).to_string();
     format!("{stem}{filler}{}", &digest[digest.len() - digits..])
@@ -61,7 +67,16 @@ mod tests {
         let mut seen = HashSet::new();
         for name in ["a", "a_", "a__b", "a b", "a.b", "é", &long] {
             let prefix = prefix(name, &server);
-            for tool in ["c", "_c", "b__c", "b.c", "b/c", "b_c", &long, &format!("{long}y")] {
+            for tool in [
+                "c",
+                "_c",
+                "b__c",
+                "b.c",
+                "b/c",
+                "b_c",
+                &long,
+                &format!("{long}y"),
+            ] {
                 let merged = merged(&prefix, &server, Kind::Tool, tool);
                 assert!(fits(&merged, LONGEST_NAME), "{merged}");
                 assert_eq!(prefix_of(&merged), Some(&*prefix));

@@ -1,8 +1,6 @@
 //! Quarantine: what has drifted stays withheld, whatever its server shows next, until a person
 //! approves it again or releases it.
 
-use std::time::SystemTime;
-
 use pinhold_core::{Item, Kind, State};
 use pinhold_store::{Quarantine, Snapshot};
 
@@ -20,7 +18,9 @@ pub fn holds(snapshot: &Snapshot, slot: &Slot, kind: Kind, name: &str) -> bool {
 }
 
 fn is_approved_again(slot: &Slot, held: &Quarantine) -> bool {
-    slot.pins().get(held.kind, &held.name).is_some_and(|pin| pin.approved_since(held.approved))
+    slot.pins()
+        .get(held.kind, &held.name)
+        .is_some_and(|pin| pin.approved_since(held.approved))
 }
 
 /// Quarantines those of `items` that have drifted, unless the store has them just so already.
@@ -31,11 +31,15 @@ pub async fn impose<'a>(
 ) -> Result<(), pinhold_store::Error> {
     let snapshot = gateway.store.snapshot();
     let is_new = |item: &&Item| {
-        snapshot.quarantine(&slot.name, item.kind, &item.name).is_none_or(|held| {
-            Some(held.runtime_hash) != item.runtime_hash || is_approved_again(slot, held)
-        })
+        snapshot
+            .quarantine(&slot.name, item.kind, &item.name)
+            .is_none_or(|held| {
+                Some(held.runtime_hash) != item.runtime_hash || is_approved_again(slot, held)
+            })
     };
-    let drifted = items.into_iter().filter(|item| slot.enforces() && can_be_held(item));
+    let drifted = items
+        .into_iter()
+        .filter(|item| slot.enforces() && can_be_held(item));
     let new: Vec<Quarantine> = (drifted.filter(is_new))
         .filter_map(|item| {
             Some(Quarantine {
@@ -46,21 +50,28 @@ pub async fn impose<'a>(
                 approved: item.approved,
                 runtime_hash: item.runtime_hash?,
                 live: item.live.as_ref()?.to_string(),
-                since: SystemTime::now().try_into().unwrap_or_default(),
+                since: jiff::Timestamp::now(),
                 acknowledged_by: None,
             })
         })
         .collect();
-    if new.is_empty() { Ok(()) } else { gateway.store.quarantine(new).await }
+    if new.is_empty() {
+        Ok(())
+    } else {
+        gateway.store.quarantine(new).await
+    }
 }
 
 /// Clears the quarantines that new pins have overtaken. They hold nothing back meanwhile.
 pub async fn lift_approved(gateway: &Gateway, world: &World) {
     let snapshot = gateway.store.snapshot();
     for (name, slot) in &world.slots {
-        for held in snapshot.quarantines(name).filter(|held| is_approved_again(slot, held)) {
+        for held in snapshot
+            .quarantines(name)
+            .filter(|held| is_approved_again(slot, held))
+        {
             let by = &slot.pins().approved_by;
-            _ = gateway.store.release_approved(name, held.kind, &held.name, held.approved, by).await;
+            _ = gateway.store.release(name, held.kind, &held.name, by).await;
         }
     }
 }

@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use pinhold_core::{Decision, Item, Kind, Settings, Severity, Signal, SignalClass, State, compare};
 use pinhold_store::{ItemState, ServerCheck};
@@ -11,8 +10,8 @@ use pinhold_telemetry::{Level, ToolCounts};
 
 use super::view::offered;
 use super::{View, quarantine};
-use crate::world::Slot;
 use crate::Gateway;
+use crate::world::Slot;
 
 /// Clients choose their capabilities, and each choice is a point of view.
 const MOST_VIEWPOINTS: usize = 64;
@@ -40,15 +39,26 @@ pub fn report<'a>(
     }
     standing.insert(viewpoint.to_owned(), signals.iter().cloned().collect());
 
-    let live: HashMap<(Kind, &str), _> =
-        items.into_iter().filter_map(|it| Some(((it.kind, &*it.name), it.live.as_ref()?))).collect();
+    let live: HashMap<(Kind, &str), _> = items
+        .into_iter()
+        .filter_map(|it| Some(((it.kind, &*it.name), it.live.as_ref()?)))
+        .collect();
     let stored = signals.iter().map(|signal| {
-        let live = signal.kind.zip(signal.name.as_deref()).and_then(|item| live.get(&item));
+        let live = signal
+            .kind
+            .zip(signal.name.as_deref())
+            .and_then(|item| live.get(&item));
         pinhold_store::Signal::of(signal, slot.mode, live.map(ToString::to_string))
     });
-    let (notifier, server, viewpoint) = (gateway.notifier.clone(), slot.name.clone(), viewpoint.to_owned());
+    let (notifier, server, viewpoint) = (
+        gateway.notifier.clone(),
+        slot.name.clone(),
+        viewpoint.to_owned(),
+    );
     let stored = stored.collect();
-    gateway.workers.spawn(async move { notifier.report(&server, &viewpoint, stored).await });
+    gateway
+        .workers
+        .spawn(async move { notifier.report(&server, &viewpoint, stored).await });
 }
 
 fn announce(gateway: &Gateway, slot: &Slot, signal: &Signal) {
@@ -73,16 +83,34 @@ fn announce(gateway: &Gateway, slot: &Slot, signal: &Signal) {
 pub fn report_trouble(gateway: &Arc<Gateway>, slot: &Arc<Slot>) {
     report(gateway, slot, "pins", slot.trouble.as_slice(), []);
     if let Some(trouble) = slot.trouble.as_ref().filter(|_| slot.barred().is_some()) {
-        record_check(gateway, slot, Err(trouble.detail.clone().unwrap_or_default()));
+        record_check(
+            gateway,
+            slot,
+            Err(trouble.detail.clone().unwrap_or_default()),
+        );
     }
 }
 
 /// Reports a new comparison. What takes longer to find out follows in the background.
 pub fn report_view(gateway: &Arc<Gateway>, slot: &Arc<Slot>, viewpoint: &str, view: &Arc<View>) {
-    let (absent, present): (Vec<_>, Vec<_>) =
-        view.signals.iter().cloned().partition(|signal| signal.class == SignalClass::RemovedTool);
-    report(gateway, slot, viewpoint, &present, view.entries.iter().map(|entry| &entry.item));
-    gateway.spawn(report_removed(gateway.clone(), slot.clone(), view.clone(), absent));
+    let (absent, present): (Vec<_>, Vec<_>) = view
+        .signals
+        .iter()
+        .cloned()
+        .partition(|signal| signal.class == SignalClass::RemovedTool);
+    report(
+        gateway,
+        slot,
+        viewpoint,
+        &present,
+        view.entries.iter().map(|entry| &entry.item),
+    );
+    gateway.spawn(report_removed(
+        gateway.clone(),
+        slot.clone(),
+        view.clone(),
+        absent,
+    ));
     if slot.enforces() {
         gateway.spawn(report_findings(gateway.clone(), slot.clone(), view.clone()));
     }
@@ -90,17 +118,37 @@ pub fn report_view(gateway: &Arc<Gateway>, slot: &Arc<Slot>, viewpoint: &str, vi
 
 /// A server may list a tool only to clients with certain capabilities. It is removed only if a
 /// client with all of them is not shown it either.
-async fn report_removed(gateway: Arc<Gateway>, slot: Arc<Slot>, view: Arc<View>, mut absent: Vec<Signal>) {
+async fn report_removed(
+    gateway: Arc<Gateway>,
+    slot: Arc<Slot>,
+    view: Arc<View>,
+    mut absent: Vec<Signal>,
+) {
     let mut confirmed = slot.upstream.absences.lock().await;
-    if let Some(shown) = view.shown.as_ref().filter(|_| !absent.iter().all(|it| confirmed.contains_key(it))) {
+    if let Some(shown) = view
+        .shown
+        .as_ref()
+        .filter(|_| !absent.iter().all(|it| confirmed.contains_key(it)))
+    {
         let config = gateway.config();
         let Ok(listing) = crate::survey(&config, &slot.name, shown.era()).await else {
             return;
         };
-        let settings = Settings { scan_pinned: false, ..gateway.world.load().settings.clone() };
-        let everyone = compare(slot.pins(), &listing, &settings, &pinhold_core::PinnedNames::new([]));
+        let settings = Settings {
+            scan_pinned: false,
+            ..gateway.world.load().settings.clone()
+        };
+        let everyone = compare(
+            slot.pins(),
+            &listing,
+            &settings,
+            &pinhold_core::PinnedNames::new([]),
+        );
         let gone: HashSet<&Signal> = everyone.signals.iter().collect();
-        *confirmed = absent.iter().map(|signal| (signal.clone(), gone.contains(signal))).collect();
+        *confirmed = absent
+            .iter()
+            .map(|signal| (signal.clone(), gone.contains(signal)))
+            .collect();
     }
     absent.retain(|signal| confirmed.get(signal) == Some(&true));
     report(&gateway, &slot, "removed", &absent, []);
@@ -113,7 +161,9 @@ async fn report_findings(gateway: Arc<Gateway>, slot: Arc<Slot>, view: Arc<View>
         let listing = offered(&scanned, view.shown.as_ref()?);
         let nobody = pinhold_core::PinnedNames::new([]);
         let mut signals = compare(scanned.pins(), &listing, &world.settings, &nobody).signals;
-        signals.retain(|it| it.class == SignalClass::PromptInjection && it.enforced == Decision::Allowed);
+        signals.retain(|it| {
+            it.class == SignalClass::PromptInjection && it.enforced == Decision::Allowed
+        });
         Some(signals)
     });
     if let Ok(Some(findings)) = findings.await {
@@ -125,8 +175,13 @@ async fn report_findings(gateway: Arc<Gateway>, slot: Arc<Slot>, view: Arc<View>
 pub fn record_check(gateway: &Gateway, slot: &Slot, outcome: Result<&View, String>) {
     let snapshot = gateway.store.snapshot();
     let (mut counts, mut items) = (ToolCounts::default(), Vec::new());
-    for item in outcome.iter().flat_map(|view| &view.entries).map(|entry| &entry.item) {
-        let held = item.state == State::Pinned && quarantine::holds(&snapshot, slot, item.kind, &item.name);
+    for item in outcome
+        .iter()
+        .flat_map(|view| &view.entries)
+        .map(|entry| &entry.item)
+    {
+        let held = item.state == State::Pinned
+            && quarantine::holds(&snapshot, slot, item.kind, &item.name);
         let count = match item.state {
             State::Pinned if !held => &mut counts.verified,
             State::Pinned | State::Drifted => &mut counts.drifted,
@@ -138,7 +193,12 @@ pub fn record_check(gateway: &Gateway, slot: &Slot, outcome: Result<&View, Strin
         items.push(ItemState {
             kind: item.kind,
             name: item.name.clone(),
-            state: if held { "quarantined" } else { item.state.as_str() }.into(),
+            state: if held {
+                "quarantined"
+            } else {
+                item.state.as_str()
+            }
+            .into(),
             class: (item.kind == Kind::Tool).then_some(item.class),
         });
     }
@@ -149,7 +209,7 @@ pub fn record_check(gateway: &Gateway, slot: &Slot, outcome: Result<&View, Strin
     let shown = outcome.as_ref().ok().and_then(|view| view.shown.as_ref());
     let check = ServerCheck {
         server: slot.name.to_string(),
-        at: SystemTime::now().try_into().unwrap_or_default(),
+        at: jiff::Timestamp::now(),
         protocol: shown.map(|shown| shown.era().to_string()),
         version: slot.pins().version.clone(),
         error: outcome.err(),
@@ -157,5 +217,7 @@ pub fn record_check(gateway: &Gateway, slot: &Slot, outcome: Result<&View, Strin
         items,
     };
     let store = gateway.store.clone();
-    gateway.workers.spawn(async move { store.save_check(check).await });
+    gateway
+        .workers
+        .spawn(async move { store.save_check(check).await });
 }

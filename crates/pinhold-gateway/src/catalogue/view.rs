@@ -65,22 +65,36 @@ impl View {
         let listing = offered(slot, &shown);
         let (pins, nobody) = (slot.pins(), PinnedNames::new([]));
         let is_pinned = |tool| {
-            pinhold_core::name_of(Kind::Tool, tool).is_some_and(|name| pins.get(Kind::Tool, name).is_some())
+            pinhold_core::name_of(Kind::Tool, tool)
+                .is_some_and(|name| pins.get(Kind::Tool, name).is_some())
         };
         let all_pinned = listing.tools.iter().all(is_pinned);
-        let names = if all_pinned { &nobody } else { world.pinned_names() };
+        let names = if all_pinned {
+            &nobody
+        } else {
+            world.pinned_names()
+        };
         // Findings in signed pins change nothing that `enforce` serves, so they are sought later.
-        let settings = Settings { scan_pinned: !slot.enforces(), ..world.settings.clone() };
+        let settings = Settings {
+            scan_pinned: !slot.enforces(),
+            ..world.settings.clone()
+        };
         let Comparison { items, mut signals } = compare(pins, &listing, &settings, names);
         let hidden = |kind, name: &str| kind == Kind::Tool && !slot.server.offers(name);
-        signals.retain(|it| !it.kind.zip(it.name.as_ref()).is_some_and(|(kind, name)| hidden(kind, name)));
+        signals.retain(|it| {
+            !it.kind
+                .zip(it.name.as_ref())
+                .is_some_and(|(kind, name)| hidden(kind, name))
+        });
 
         let mut view = View::new(slot, items);
         view.world = (!all_pinned).then_some(world.serial);
         (view.shown, view.signals) = (Some(shown), signals);
         if !slot.enforces() {
             view.instructions = listing.instructions;
-            listing.identity.inspect(|live| view.identity = Payload::json(live.to_string()));
+            listing
+                .identity
+                .inspect(|live| view.identity = Payload::json(live.to_string()));
             view.live_capabilities = Some(listing.capabilities);
         }
         view
@@ -108,7 +122,10 @@ impl View {
 
     fn new(slot: &Slot, mut items: Vec<Item>) -> View {
         items.retain(|item| item.kind != Kind::Tool || slot.server.offers(&item.name));
-        let entries: Vec<Entry> = items.into_iter().map(|item| Entry::new(slot, item)).collect();
+        let entries: Vec<Entry> = items
+            .into_iter()
+            .map(|item| Entry::new(slot, item))
+            .collect();
         let mut by_name: [[HashMap<String, usize>; 2]; 2] = Default::default();
         for (kind, [own, merged]) in LISTED.into_iter().zip(&mut by_name) {
             // Pinned entries come last, so that no other can take one's merged name.
@@ -121,18 +138,31 @@ impl View {
                 }
             }
         }
-        let served = |kind| entries.iter().find(|entry| entry.item.kind == kind)?.item.serve.as_deref();
+        let served = |kind| {
+            entries
+                .iter()
+                .find(|entry| entry.item.kind == kind)?
+                .item
+                .serve
+                .as_deref()
+        };
         let mut identity = served(Kind::Identity).cloned();
-        let members = identity.get_or_insert_with(|| Value::object([("name", Value::from(&*slot.name))]));
+        let members =
+            identity.get_or_insert_with(|| Value::object([("name", Value::from(&*slot.name))]));
         if let Some(members) = members.as_object_mut() {
-            members.insert("version".into(), slot.pins().version.as_deref().unwrap_or("0").into());
+            members.insert(
+                "version".into(),
+                slot.pins().version.as_deref().unwrap_or("0").into(),
+            );
         }
         View {
             terms: slot.terms,
             world: None,
             shown: None,
             signals: Vec::new(),
-            instructions: served(Kind::Instructions).and_then(Value::as_str).map(str::to_owned),
+            instructions: served(Kind::Instructions)
+                .and_then(Value::as_str)
+                .map(str::to_owned),
             identity: Payload::json(members.to_string()),
             live_capabilities: None,
             by_name,
@@ -148,13 +178,23 @@ impl View {
     }
 
     /// Adds the served entries of one kind to a JSON array. Without `keep`, nothing is copied.
-    pub fn list(&self, kind: Kind, form: Form, keep: Option<&dyn Fn(&Entry) -> bool>, array: &mut Payload) {
+    pub fn list(
+        &self,
+        kind: Kind,
+        form: Form,
+        keep: Option<&dyn Fn(&Entry) -> bool>,
+        array: &mut Payload,
+    ) {
         let rendered = self.rendered(kind, form);
         match keep {
             None if rendered.bytes.is_empty() => {}
             None => _ = array.separate().push_shared(&rendered.bytes),
             Some(keep) => {
-                for (_, range) in rendered.places.iter().filter(|(at, _)| keep(&self.entries[*at])) {
+                for (_, range) in rendered
+                    .places
+                    .iter()
+                    .filter(|(at, _)| keep(&self.entries[*at]))
+                {
                     array.separate().push(&rendered.bytes[range.clone()]);
                 }
             }
@@ -162,12 +202,21 @@ impl View {
     }
 
     fn rendered(&self, kind: Kind, form: Form) -> &Rendered {
-        let list = LISTED.iter().position(|&listed| listed == kind).unwrap_or_default();
+        let list = LISTED
+            .iter()
+            .position(|&listed| listed == kind)
+            .unwrap_or_default();
         let forms = &self.rendered[list][usize::from(form.merged)];
         forms[usize::from(form.era == Era::Modern)].get_or_init(|| {
             let (mut bytes, mut places) = (Vec::new(), Vec::new());
-            for (place, entry) in self.entries.iter().enumerate().filter(|(_, it)| it.item.kind == kind) {
-                let fit = |it: &&Value| pinhold_core::malformed(kind, it, pinned_era(form.era)).is_none();
+            for (place, entry) in self
+                .entries
+                .iter()
+                .enumerate()
+                .filter(|(_, it)| it.item.kind == kind)
+            {
+                let fit =
+                    |it: &&Value| pinhold_core::malformed(kind, it, pinned_era(form.era)).is_none();
                 let Some(definition) = entry.served.as_deref().filter(fit) else {
                     continue;
                 };
@@ -185,17 +234,25 @@ impl View {
                 }
                 places.push((place, start..bytes.len()));
             }
-            Rendered { bytes: bytes.into_boxed_slice().into(), places }
+            Rendered {
+                bytes: bytes.into_boxed_slice().into(),
+                places,
+            }
         })
     }
 
     /// The lists that a client of `before` would find changed.
     pub fn changed_since(&self, before: &View) -> Lists {
         let served = |view: &'_ View, kind| -> Vec<Option<Digest>> {
-            let listed = view.entries.iter().filter(|it| it.item.kind == kind && it.served.is_some());
+            let listed = view
+                .entries
+                .iter()
+                .filter(|it| it.item.kind == kind && it.served.is_some());
             listed.map(Entry::hash).collect()
         };
-        let changed = LISTED.into_iter().filter(|&kind| served(self, kind) != served(before, kind));
+        let changed = LISTED
+            .into_iter()
+            .filter(|&kind| served(self, kind) != served(before, kind));
         changed.fold(Lists::default(), |all, kind| all | Lists::of_kind(kind))
     }
 
@@ -203,14 +260,18 @@ impl View {
     pub fn warnings(&self, item: Option<&str>) -> BTreeSet<&'static str> {
         let about = |signal: &&Signal| item.is_none() || signal.name.as_deref() == item;
         let counting = self.signals.iter().filter(|signal| signal.counts());
-        counting.filter(about).map(|signal| signal.class.as_str()).collect()
+        counting
+            .filter(about)
+            .map(|signal| signal.class.as_str())
+            .collect()
     }
 }
 
 /// The listing without the tools that the settings hide, which are then no concern of ours.
 pub fn offered(slot: &Slot, shown: &Shown) -> Listing {
     let mut listing = shown.listing();
-    let name = |tool: &'_ Value| pinhold_core::name_of(Kind::Tool, tool).map(|it| slot.server.offers(it));
+    let name =
+        |tool: &'_ Value| pinhold_core::name_of(Kind::Tool, tool).map(|it| slot.server.offers(it));
     listing.tools.retain(|tool| name(tool) != Some(false));
     listing
 }
@@ -223,7 +284,12 @@ impl Entry {
             (false, _) => item.live.clone().or(item.serve.clone()),
         };
         let merged_name = names::merged(&slot.prefix, &slot.server, item.kind, &item.name);
-        Entry { item, merged_name, served, checks: OnceLock::new() }
+        Entry {
+            item,
+            merged_name,
+            served,
+            checks: OnceLock::new(),
+        }
     }
 
     /// The hash of the definition that is served, which is what an approval is bound to.

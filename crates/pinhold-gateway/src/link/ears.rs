@@ -58,7 +58,12 @@ impl Ears {
     }
 
     pub fn expect(&self, id: u64, outlet: &Outlet, can_be_asked: bool) -> Waiting<'_> {
-        let caller = Caller { outlet: outlet.clone(), can_be_asked, heard: None, being_asked: 0 };
+        let caller = Caller {
+            outlet: outlet.clone(),
+            can_be_asked,
+            heard: None,
+            being_asked: 0,
+        };
         self.callers.lock().insert(id, caller);
         Waiting(self, id)
     }
@@ -77,8 +82,12 @@ impl Ears {
         if let Some(id) = during {
             return Some((id, callers.get(&id)?.outlet.clone()));
         }
-        let candidates = callers.iter().filter(|(_, caller)| caller.can_be_asked || !to_ask);
-        let (&id, first) = candidates.clone().min_by_key(|(id, caller)| (caller.being_asked, **id))?;
+        let candidates = callers
+            .iter()
+            .filter(|(_, caller)| caller.can_be_asked || !to_ask);
+        let (&id, first) = candidates
+            .clone()
+            .min_by_key(|(id, caller)| (caller.being_asked, **id))?;
         let session = first.outlet.client().session;
         let one_party = (candidates.filter(|(other, _)| **other != id))
             .all(|(_, caller)| session.is_some() && caller.outlet.client().session == session);
@@ -92,7 +101,13 @@ impl Ears {
         }
     }
 
-    async fn notified(&self, passage: Passage, link: &Arc<Link>, message: &Message, during: Option<u64>) {
+    async fn notified(
+        &self,
+        passage: Passage,
+        link: &Arc<Link>,
+        message: &Message,
+        during: Option<u64>,
+    ) {
         let method = &*message.method();
         let (doc, params) = (message.doc(), message.body());
         match method {
@@ -112,7 +127,10 @@ impl Ears {
                 let concerned: Vec<_> = (link.subscribers.lock().iter())
                     .filter_map(|(watched, all)| Some((uri.strip_prefix(watched.as_str())?, all)))
                     .filter(|(rest, _)| rest.is_empty() || is_beneath(&uri, rest))
-                    .flat_map(|(rest, all)| all.values().map(move |(to, known)| (to.clone(), format!("{known}{rest}"))))
+                    .flat_map(|(rest, all)| {
+                        all.values()
+                            .map(move |(to, known)| (to.clone(), format!("{known}{rest}")))
+                    })
                     .collect();
                 if !concerned.is_empty() && passage.is_clean(message).await {
                     for (audience, known_as) in concerned {
@@ -122,24 +140,43 @@ impl Ears {
                 }
             }
             "notifications/tasks/status" => {
-                let owner = passage.gateway.tasks.owner(link, &message.text("taskId").unwrap_or_default());
+                let owner = passage
+                    .gateway
+                    .tasks
+                    .owner(link, &message.text("taskId").unwrap_or_default());
                 if let Some(owner) = owner
                     && passage.is_clean(message).await
                 {
                     owner.notify(method, Some(&message.edited(&[])));
                 }
             }
-            _ if passage.slot.server.allow_methods.iter().any(|allowed| allowed == method)
-                || matches!(method, "notifications/message" | "notifications/elicitation/complete") =>
+            _ if passage
+                .slot
+                .server
+                .allow_methods
+                .iter()
+                .any(|allowed| allowed == method)
+                || matches!(
+                    method,
+                    "notifications/message" | "notifications/elicitation/complete"
+                ) =>
             {
                 let outlet = self.caller(during, false).map(|(_, outlet)| outlet);
-                let Some(client) = outlet.as_ref().map(|outlet| outlet.client().clone()).or(owner(link)) else {
+                let Some(client) = outlet
+                    .as_ref()
+                    .map(|outlet| outlet.client().clone())
+                    .or(owner(link))
+                else {
                     return;
                 };
                 let wanted = method != "notifications/message" || {
-                    let least = outlet.as_ref().map_or(client.log_level(), Outlet::log_level);
+                    let least = outlet
+                        .as_ref()
+                        .map_or(client.log_level(), Outlet::log_level);
                     let least = least.or(crate::pipeline::default_log_level(&client));
-                    least.is_some_and(|least| message.get("level").and_then(LogLevel::of) >= Some(least))
+                    least.is_some_and(|least| {
+                        message.get("level").and_then(LogLevel::of) >= Some(least)
+                    })
                 };
                 if wanted && passage.is_clean(message).await {
                     let params = params.map(|_| message.edited(&[]));
@@ -153,7 +190,14 @@ impl Ears {
         }
     }
 
-    async fn asked(self: Arc<Self>, passage: Passage, link: Arc<Link>, question: Message, during: Option<u64>, answerer: Answerer) {
+    async fn asked(
+        self: Arc<Self>,
+        passage: Passage,
+        link: Arc<Link>,
+        question: Message,
+        during: Option<u64>,
+        answerer: Answerer,
+    ) {
         let caller = self.caller(during, true);
         let asked = match (&caller, owner(&link)) {
             (Some((_, outlet)), _) => Asked::Caller(outlet.clone()),
@@ -162,13 +206,15 @@ impl Ears {
                 return self.deferred.lock().push((question, answerer));
             }
             (None, _) => {
-                let error = RpcError::internal("pinhold cannot tell which client this request is for");
+                let error =
+                    RpcError::internal("pinhold cannot tell which client this request is for");
                 return answerer.answer(Err(error)).await;
             }
         };
         if self.open_questions.fetch_add(1, Relaxed) >= MOST_OPEN_QUESTIONS {
             self.open_questions.fetch_sub(1, Relaxed);
-            let error = RpcError::internal(format!("{MOST_OPEN_QUESTIONS} requests are unanswered"));
+            let error =
+                RpcError::internal(format!("{MOST_OPEN_QUESTIONS} requests are unanswered"));
             return answerer.answer(Err(error)).await;
         }
         let id = caller.map(|(id, _)| id);
@@ -193,7 +239,10 @@ impl Ears {
             Event::Closed => link.wake.notify_one(),
             Event::Gap => link.require_check(),
             Event::Notification { message, during } => {
-                match Lists::EACH.iter().find(|(_, method, _)| message.method() == *method) {
+                match Lists::EACH
+                    .iter()
+                    .find(|(_, method, _)| message.method() == *method)
+                {
                     Some(&(list, ..)) => {
                         // Many servers announce a change as they start, before any client has listed.
                         link.current().inspect(|_| link.tell_later(list));
@@ -202,8 +251,14 @@ impl Ears {
                     None => self.notified(passage()?, &link, &message, during).await,
                 }
             }
-            Event::Question { message, during, answerer } => {
-                self.clone().asked(passage()?, link.clone(), message, during, answerer).await;
+            Event::Question {
+                message,
+                during,
+                answerer,
+            } => {
+                self.clone()
+                    .asked(passage()?, link.clone(), message, during, answerer)
+                    .await;
             }
         }
         Some(())
@@ -230,7 +285,11 @@ impl Waiting<'_> {
     pub fn last_heard(&self) -> Option<Instant> {
         let callers = self.0.callers.lock();
         let caller = callers.get(&self.1)?;
-        if caller.being_asked > 0 { Some(Instant::now()) } else { caller.heard }
+        if caller.being_asked > 0 {
+            Some(Instant::now())
+        } else {
+            caller.heard
+        }
     }
 }
 

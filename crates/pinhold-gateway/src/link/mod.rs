@@ -32,8 +32,8 @@ pub struct Link {
     pub key: Key,
     /// The one client that it serves, if it is not shared.
     pub owner: Option<Weak<Client>>,
-    /// Who wants updates of which resource, and the address that each knows it by.
-    pub subscribers: Mutex<HashMap<String, HashMap<u64, (Arc<Audience>, String)>>>,
+    /// Who wants updates of each resource.
+    pub subscribers: Mutex<HashMap<String, HashMap<u64, Subscriber>>>,
     state: watch::Sender<State>,
     /// Each wish for a check draws a ticket. No call goes out until the `required` one is served.
     tickets: AtomicU64,
@@ -49,6 +49,9 @@ pub struct Link {
     /// Mirrors `retired`, whose own test takes a lock.
     is_retired: AtomicBool,
 }
+
+/// With the address that it knows the resource by.
+type Subscriber = (Arc<Audience>, String);
 
 /// An open connection, and how it compared with the pins.
 pub struct Ready {
@@ -108,7 +111,11 @@ impl Link {
     pub fn ready_now(&self, slot: &Slot, watch: &Watch) -> Option<Arc<Ready>> {
         self.used.store(true, SeqCst);
         let needed = self.required.load(SeqCst);
-        self.state.borrow().usable(slot, watch, needed).filter(|_| !self.is_retired()).cloned()
+        self.state
+            .borrow()
+            .usable(slot, watch, needed)
+            .filter(|_| !self.is_retired())
+            .cloned()
     }
 
     /// Waits for whatever opening or check is due.
@@ -119,8 +126,13 @@ impl Link {
         let (needed, ticket) = (self.required.load(SeqCst), self.draw());
         self.wake.notify_one();
         let mut changes = self.state.subscribe();
-        let settled = |state: &State| state.attempted >= ticket || state.usable(slot, watch, needed).is_some();
-        let state = self.retired.run_until_cancelled(changes.wait_for(settled)).await;
+        let settled = |state: &State| {
+            state.attempted >= ticket || state.usable(slot, watch, needed).is_some()
+        };
+        let state = self
+            .retired
+            .run_until_cancelled(changes.wait_for(settled))
+            .await;
         let state = state.and_then(Result::ok).ok_or(Fault::Unsent)?;
         let ready = state.usable(slot, watch, needed).cloned();
         ready.ok_or_else(|| state.fault.clone().unwrap_or(Fault::Unsent))
@@ -161,14 +173,27 @@ impl Link {
         let busy = self.holder.lock().1 > 0
             || !self.subscribers.lock().is_empty()
             || state.attempted == 0
-            || state.ready.as_ref().is_some_and(|ready| ready.live.ears.is_busy());
-        (!busy).then(|| if self.used.load(SeqCst) { Duration::ZERO } else { state.last_used.elapsed() })
+            || state
+                .ready
+                .as_ref()
+                .is_some_and(|ready| ready.live.ears.is_busy());
+        (!busy).then(|| {
+            if self.used.load(SeqCst) {
+                Duration::ZERO
+            } else {
+                state.last_used.elapsed()
+            }
+        })
     }
 }
 
 impl State {
     fn usable(&self, slot: &Slot, watch: &Watch, needed: u64) -> Option<&Arc<Ready>> {
-        let oldest = if self.paused { watch.interval } else { watch.max_age };
+        let oldest = if self.paused {
+            watch.interval
+        } else {
+            watch.max_age
+        };
         self.ready.as_ref().filter(|ready| {
             self.verified >= needed
                 && ready.view.terms >= slot.terms

@@ -104,7 +104,12 @@ impl Upstream {
 
     /// The link that this client has been using, if it is still good.
     pub fn known(&self, client: &Client) -> Option<Arc<Access>> {
-        let known = client.state::<ClientState>().links.lock().get(&self.name).cloned();
+        let known = client
+            .state::<ClientState>()
+            .links
+            .lock()
+            .get(&self.name)
+            .cloned();
         known.filter(|access| access.upstream == self.serial && !access.link.is_retired())
     }
 }
@@ -141,7 +146,11 @@ impl Gateway {
         let upstream = &slot.upstream;
         let wanted = client.map_or(Era::Handshake, |client| client.era());
         let speaks = |era| slot.pins().capabilities.contains_key(&pinned_era(era));
-        let first = if !speaks(wanted) && speaks(wanted.other()) { wanted.other() } else { wanted };
+        let first = if !speaks(wanted) && speaks(wanted.other()) {
+            wanted.other()
+        } else {
+            wanted
+        };
         let mut ways = Way::allowed(&slot.server, first);
         let spoken = upstream.spoken.lock().get(&wanted).copied();
         ways.sort_by_key(|&way| Some(way) != spoken);
@@ -156,7 +165,13 @@ impl Gateway {
             upstream.spoken.lock().insert(wanted, way);
             Ok((access, ready))
         };
-        first_spoken(&slot.server, &ways, spoken.is_some() || speaks(first), attempt).await
+        first_spoken(
+            &slot.server,
+            &ways,
+            spoken.is_some() || speaks(first),
+            attempt,
+        )
+        .await
     }
 
     fn access(
@@ -180,7 +195,11 @@ impl Gateway {
             may_ask: profile.may_ask,
         });
         if let Some(client) = client.filter(|_| !borrowed) {
-            client.state::<ClientState>().links.lock().insert(slot.name.clone(), access.clone());
+            client
+                .state::<ClientState>()
+                .links
+                .lock()
+                .insert(slot.name.clone(), access.clone());
         }
         Ok(access)
     }
@@ -195,7 +214,9 @@ impl Gateway {
     ) -> Result<Arc<Link>, Fault> {
         let mut links = slot.upstream.links.lock();
         if slot.upstream.retired.load(Relaxed) || slot.barred().is_some() {
-            return Err(Fault::Unreachable("its settings have just changed; try again".into()));
+            return Err(Fault::Unreachable(
+                "its settings have just changed; try again".into(),
+            ));
         }
         if let Some(link) = links.get(&key).filter(|link| !link.is_retired()) {
             return Ok(link.clone());
@@ -206,13 +227,20 @@ impl Gateway {
         };
         if links.len() >= most {
             make_room(&mut links, slot).ok_or_else(|| {
-                Fault::Unreachable(format!("all its {most} {setting} are in use (`limits.{setting}`)"))
+                Fault::Unreachable(format!(
+                    "all its {most} {setting} are in use (`limits.{setting}`)"
+                ))
             })?;
         }
         let owner = client.filter(|_| key.session.is_some()).map(Arc::downgrade);
         let link = Arc::new(Link::new(key.clone(), owner));
         links.insert(key, link.clone());
-        self.workers.spawn(supervisor::run(self.clone(), slot.upstream.clone(), link.clone(), patience));
+        self.workers.spawn(supervisor::run(
+            self.clone(),
+            slot.upstream.clone(),
+            link.clone(),
+            patience,
+        ));
         Ok(link)
     }
 
@@ -224,7 +252,8 @@ impl Gateway {
         client: &Arc<Client>,
         access: &Access,
     ) -> Result<Lease, Fault> {
-        let party = client.session.unwrap_or_else(next_serial) << 1 | u64::from(client.session.is_none());
+        let party =
+            client.session.unwrap_or_else(next_serial) << 1 | u64::from(client.session.is_none());
         let first = &access.link;
         let waiting = async {
             loop {
@@ -235,7 +264,11 @@ impl Gateway {
                 }
             }
         };
-        let wait = if slot.server.url.is_some() { Duration::ZERO } else { LEASE_WAIT };
+        let wait = if slot.server.url.is_some() {
+            Duration::ZERO
+        } else {
+            LEASE_WAIT
+        };
         let mut lease = Lease::take(first, party);
         if lease.is_none() && !wait.is_zero() {
             lease = tokio::time::timeout(wait, waiting).await.ok();
@@ -246,7 +279,13 @@ impl Gateway {
                 return Ok(lease);
             }
             key.lane += 1;
-            let spare = self.link(world, slot, key.clone(), None, slot.server.start_timeout.get())?;
+            let spare = self.link(
+                world,
+                slot,
+                key.clone(),
+                None,
+                slot.server.start_timeout.get(),
+            )?;
             lease = Lease::take(&spare, party);
         }
     }
@@ -260,14 +299,22 @@ fn make_room(links: &mut HashMap<Key, Arc<Link>>, slot: &Slot) -> Option<()> {
         false if holds_state(link) => None,
         false => Some((link.current().is_none(), link.idle_for()?)),
     };
-    let (_, key) = links.iter().filter_map(|(key, link)| Some((worth(link)?, key))).max_by_key(|it| it.0)?;
+    let (_, key) = links
+        .iter()
+        .filter_map(|(key, link)| Some((worth(link)?, key)))
+        .max_by_key(|it| it.0)?;
     links.remove(&key.clone()).map(|link| link.retire())
 }
 
 impl Access {
     /// The same client's access to one particular link, with no spare to turn to.
     pub fn through(&self, link: Arc<Link>) -> Access {
-        Access { link, declared: self.declared.clone(), upstream: self.upstream, may_ask: false }
+        Access {
+            link,
+            declared: self.declared.clone(),
+            upstream: self.upstream,
+            may_ask: false,
+        }
     }
 
     pub fn needs_lease(&self, ready: &Ready) -> bool {
@@ -306,7 +353,13 @@ pub async fn watch(gateway: Arc<Gateway>, upstream: Arc<Upstream>) {
         };
         // The link's own task reports a failure.
         _ = gateway.search(&world, slot, None, Need::Listing).await;
-        let pause = world.config.watch.interval.get().min(world.config.limits.idle.get()) / 2;
+        let pause = world
+            .config
+            .watch
+            .interval
+            .get()
+            .min(world.config.limits.idle.get())
+            / 2;
         drop(world);
         tokio::time::sleep(pause).await;
     }

@@ -31,7 +31,11 @@ impl Key {
     /// Names the links to which an honest server shows the same lists.
     pub fn viewpoint(&self) -> String {
         let capabilities = Digest::of(&self.capabilities);
-        format!("{} {}", crate::reach::pinned_era(self.way.era()), capabilities.short())
+        format!(
+            "{} {}",
+            crate::reach::pinned_era(self.way.era()),
+            capabilities.short()
+        )
     }
 }
 
@@ -67,8 +71,20 @@ impl Profile {
             true => declared.clone(),
             false => canonical(&passed_on(slot, EVERY_CAPABILITY.as_bytes(), true)),
         };
-        let agent = client.map_or(crate::LOCAL_AGENT.into(), |client| client.scope.agent.clone());
-        Profile { key: Key { agent, way, capabilities, session, lane: 0 }, declared, may_ask }
+        let agent = client.map_or(crate::LOCAL_AGENT.into(), |client| {
+            client.scope.agent.clone()
+        });
+        Profile {
+            key: Key {
+                agent,
+                way,
+                capabilities,
+                session,
+                lane: 0,
+            },
+            declared,
+            may_ask,
+        }
     }
 }
 

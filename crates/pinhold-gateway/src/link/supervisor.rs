@@ -46,15 +46,37 @@ struct Open {
     pins: Option<Digest>,
 }
 
-pub async fn run(gateway: Arc<Gateway>, upstream: Arc<Upstream>, link: Arc<Link>, patience: Duration) {
+pub async fn run(
+    gateway: Arc<Gateway>,
+    upstream: Arc<Upstream>,
+    link: Arc<Link>,
+    patience: Duration,
+) {
     let (stopped, retired) = (gateway.stopped.child_token(), link.retired.clone());
     let (back_off, next_poll) = (Duration::ZERO, Instant::now());
-    let mut this = Supervisor { gateway, upstream, link, patience, open: None, back_off, failed: None, next_poll };
-    stopped.run_until_cancelled(retired.run_until_cancelled(this.supervise())).await;
+    let mut this = Supervisor {
+        gateway,
+        upstream,
+        link,
+        patience,
+        open: None,
+        back_off,
+        failed: None,
+        next_poll,
+    };
+    stopped
+        .run_until_cancelled(retired.run_until_cancelled(this.supervise()))
+        .await;
 
-    let Supervisor { upstream, link, open, .. } = this;
+    let Supervisor {
+        upstream,
+        link,
+        open,
+        ..
+    } = this;
     link.retire();
-    if let std::collections::hash_map::Entry::Occupied(entry) = upstream.links.lock().entry(link.key.clone())
+    if let std::collections::hash_map::Entry::Occupied(entry) =
+        upstream.links.lock().entry(link.key.clone())
         && Arc::ptr_eq(entry.get(), &link)
     {
         entry.remove();
@@ -62,7 +84,9 @@ pub async fn run(gateway: Arc<Gateway>, upstream: Arc<Upstream>, link: Arc<Link>
     link.state.send_modify(|state| state.ready = None);
     if let Some(Open { live, .. }) = open {
         while Arc::strong_count(&live) > 1 && !stopped.is_cancelled() {
-            stopped.run_until_cancelled(sleep(Duration::from_millis(50))).await;
+            stopped
+                .run_until_cancelled(sleep(Duration::from_millis(50)))
+                .await;
         }
         live.connection.close().await;
     }
@@ -79,11 +103,16 @@ impl Supervisor {
             if self.is_due(&world, &slot, ticket)? {
                 self.attempt(&world, &slot).await;
             } else if self.link.state.borrow().attempted < ticket {
-                self.link.state.send_modify(|state| state.attempted = ticket);
+                self.link
+                    .state
+                    .send_modify(|state| state.attempted = ticket);
             }
             drop((world, slot));
 
-            let retry = self.failed.map(|failed| failed + self.back_off).filter(|at| *at > Instant::now());
+            let retry = self
+                .failed
+                .map(|failed| failed + self.back_off)
+                .filter(|at| *at > Instant::now());
             let next = retry.map_or(self.next_poll, |retry| retry.min(self.next_poll));
             tokio::select! {
                 () = self.link.wake.notified() => {}
@@ -100,7 +129,9 @@ impl Supervisor {
                 true => (self.back_off, self.failed) = (Duration::ZERO, None),
                 false => self.back_off(),
             }
-            self.link.state.send_modify(|state| (state.ready, state.fault) = (None, fault));
+            self.link
+                .state
+                .send_modify(|state| (state.ready, state.fault) = (None, fault));
         }
     }
 
@@ -118,7 +149,9 @@ impl Supervisor {
         }
         let state = link.state.borrow().clone();
         let idle = now - state.last_used;
-        if idle > world.config.limits.idle.get() && link.owner.as_ref().is_none_or(|it| it.strong_count() == 0) {
+        if idle > world.config.limits.idle.get()
+            && link.owner.as_ref().is_none_or(|it| it.strong_count() == 0)
+        {
             return None;
         }
         let in_use = idle < watch.interval.get();
@@ -131,19 +164,31 @@ impl Supervisor {
 
         let asked = ticket > state.attempted;
         if self.open.is_some() {
-            let unusable = state.usable(slot, watch, link.required.load(SeqCst)).is_none();
+            let unusable = state
+                .usable(slot, watch, link.required.load(SeqCst))
+                .is_none();
             return Some((poll && in_use) || (asked && unusable));
         }
         let wait = self.wait(slot, asked);
         let wrong_way = matches!(state.fault, Some(Fault::WrongEra(_)));
-        Some(if asked { wait <= WORTH_WAITING } else { in_use && !wrong_way && wait.is_zero() })
+        Some(if asked {
+            wait <= WORTH_WAITING
+        } else {
+            in_use && !wrong_way && wait.is_zero()
+        })
     }
 
     /// What is left of the back-off.
     fn wait(&self, slot: &Slot, asked: bool) -> Duration {
         let hurried = asked && slot.server.url.is_some();
-        let back_off = if hurried { self.back_off.min(WORTH_WAITING) } else { self.back_off };
-        self.failed.map_or(Duration::ZERO, |failed| back_off.saturating_sub(failed.elapsed()))
+        let back_off = if hurried {
+            self.back_off.min(WORTH_WAITING)
+        } else {
+            self.back_off
+        };
+        self.failed.map_or(Duration::ZERO, |failed| {
+            back_off.saturating_sub(failed.elapsed())
+        })
     }
 
     async fn attempt(&mut self, world: &Arc<World>, slot: &Arc<Slot>) {
@@ -151,7 +196,9 @@ impl Supervisor {
         let before = link.state.borrow().clone();
         let pause = match &self.open {
             None => self.wait(slot, true),
-            Some(_) if link.untold.load(SeqCst) != 0 => BETWEEN_ANNOUNCED.saturating_sub(before.checked.elapsed()),
+            Some(_) if link.untold.load(SeqCst) != 0 => {
+                BETWEEN_ANNOUNCED.saturating_sub(before.checked.elapsed())
+            }
             Some(_) => Duration::ZERO,
         };
         if !pause.is_zero() {
@@ -170,13 +217,21 @@ impl Supervisor {
                 }
                 link.state.send_modify(|state| {
                     (state.ready, state.fault, state.paused) = (Some(ready), None, false);
-                    (state.attempted, state.verified, state.checked) = (ticket, ticket, Instant::now());
+                    (state.attempted, state.verified, state.checked) =
+                        (ticket, ticket, Instant::now());
                 });
-                self.gateway.audiences.lists_changed(&slot.name, link.key.session, untold);
+                self.gateway
+                    .audiences
+                    .lists_changed(&slot.name, link.key.session, untold);
             }
             Err(fault) => {
                 let too_old = before.checked.elapsed() > world.config.watch.max_age.get();
-                if too_old || self.open.as_ref().is_none_or(|open| open.live.connection.is_closed()) {
+                if too_old
+                    || self
+                        .open
+                        .as_ref()
+                        .is_none_or(|open| open.live.connection.is_closed())
+                {
                     self.open = None;
                     self.back_off();
                 }
@@ -190,40 +245,70 @@ impl Supervisor {
     }
 
     fn complain(&self, slot: &Slot, fault: &Fault, earlier: Option<&Fault>) {
-        let other_ways = matches!(fault, Fault::WrongEra(_)) && reach::Way::allowed(&slot.server, pinhold_mcp::Era::Modern).len() > 1;
-        if other_ways && self.upstream.links().iter().any(|link| link.current().is_some()) {
+        let other_ways = matches!(fault, Fault::WrongEra(_))
+            && reach::Way::allowed(&slot.server, pinhold_mcp::Era::Modern).len() > 1;
+        if other_ways
+            && self
+                .upstream
+                .links()
+                .iter()
+                .any(|link| link.current().is_some())
+        {
             return;
         }
         let cause = reach::describe(fault);
         if !other_ways && earlier.is_none_or(|earlier| reach::describe(earlier) != cause) {
-            _ = writeln!(std::io::stderr(), "pinhold: cannot check `{}`: {cause}", slot.name);
+            _ = writeln!(
+                std::io::stderr(),
+                "pinhold: cannot check `{}`: {cause}",
+                slot.name
+            );
         }
         *self.upstream.recorded.lock() = None;
         signals::record_check(&self.gateway, slot, Err(cause));
     }
 
     /// Gives the comparison, and the ticket that it serves.
-    async fn check(&mut self, world: &Arc<World>, slot: &Arc<Slot>) -> Result<(Arc<Ready>, u64), Fault> {
-        let pins = slot.verified.as_ref().map(pinhold_trust::VerifiedPins::digest);
+    async fn check(
+        &mut self,
+        world: &Arc<World>,
+        slot: &Arc<Slot>,
+    ) -> Result<(Arc<Ready>, u64), Fault> {
+        let pins = slot
+            .verified
+            .as_ref()
+            .map(pinhold_trust::VerifiedPins::digest);
         if let Some(open) = &self.open {
             // New pins may describe a newer build than the process that is still running.
             let outdated = open.pins != pins && slot.server.url.is_none();
             let live = open.live.clone();
             match self.compare(world, slot, &live, true).await {
-                Ok(seen) if !outdated || seen.view.entries.iter().all(|it| it.item.state == Standing::Pinned) => {
+                Ok(seen)
+                    if !outdated
+                        || seen
+                            .view
+                            .entries
+                            .iter()
+                            .all(|it| it.item.state == Standing::Pinned) =>
+                {
                     self.open.iter_mut().for_each(|open| open.pins = pins);
                     return self.settle(slot, live, seen).await;
                 }
                 Ok(_) => self.open = None,
                 // It may have restarted, or changed its era.
-                Err(Fault::Status(_) | Fault::Refused { .. }) if !live.connection.is_stateful() => {}
+                Err(Fault::Status(_) | Fault::Refused { .. }) if !live.connection.is_stateful() => {
+                }
                 Err(_) if live.connection.is_closed() => self.open = None,
                 Err(fault) => return Err(fault),
             }
         }
 
         let live = self.connect(world, slot).await?;
-        self.open = Some(Open { live: live.clone(), since: Instant::now(), pins });
+        self.open = Some(Open {
+            live: live.clone(),
+            since: Instant::now(),
+            pins,
+        });
         let seen = self.compare(world, slot, &live, false).await?;
         let uris: Vec<String> = self.link.subscribers.lock().keys().cloned().collect();
         for uri in uris {
@@ -243,45 +328,87 @@ impl Supervisor {
             listen: true,
             exclusive: self.gateway.role != crate::Role::Serve,
         };
-        let target = self.upstream.route.target(&world.config, &slot.name, key.way)?;
+        let target = self
+            .upstream
+            .route
+            .target(&world.config, &slot.name, key.way)?;
         let patience = std::mem::replace(&mut self.patience, slot.server.start_timeout.get());
         let connection = Connection::open(target, options, patience).await?;
         if connection.era() == pinhold_mcp::Era::Handshake {
-            self.upstream.issues_sessions.store(connection.is_stateful(), Relaxed);
+            self.upstream
+                .issues_sessions
+                .store(connection.is_stateful(), Relaxed);
         }
         Ok(Arc::new(Live { connection, ears }))
     }
 
-    async fn compare(&self, world: &Arc<World>, slot: &Arc<Slot>, live: &Live, again: bool) -> Result<Seen, Fault> {
+    async fn compare(
+        &self,
+        world: &Arc<World>,
+        slot: &Arc<Slot>,
+        live: &Live,
+        again: bool,
+    ) -> Result<Seen, Fault> {
         let ticket = self.link.tickets.load(SeqCst);
         let patience = slot.server.start_timeout.get();
-        let reading = timeout(patience, Shown::read(&live.connection, &world.config, again));
+        let reading = timeout(
+            patience,
+            Shown::read(&live.connection, &world.config, again),
+        );
         let shown = reading.await.map_err(|_| Fault::Timeout(patience))??;
 
-        let latest = self.upstream.views.lock().get(&self.link.key.viewpoint()).cloned();
+        let latest = self
+            .upstream
+            .views
+            .lock()
+            .get(&self.link.key.viewpoint())
+            .cloned();
         let unchanged = latest.filter(|view| {
             view.terms == slot.terms
                 && view.world.is_none_or(|serial| serial == world.serial)
                 && view.shown.as_ref() == Some(&shown)
         });
         if let Some(view) = unchanged {
-            return Ok(Seen { view, is_new: false, ticket });
+            return Ok(Seen {
+                view,
+                is_new: false,
+                ticket,
+            });
         }
         let (world, slot) = (world.clone(), slot.clone());
         let view = tokio::task::spawn_blocking(move || View::of(&world, &slot, shown)).await;
-        Ok(Seen { view: Arc::new(view.map_err(|_| Fault::Unsent)?), is_new: true, ticket })
+        Ok(Seen {
+            view: Arc::new(view.map_err(|_| Fault::Unsent)?),
+            is_new: true,
+            ticket,
+        })
     }
 
     /// Makes a comparison count. No call goes out on it until its drift is in the store.
-    async fn settle(&self, slot: &Arc<Slot>, live: Arc<Live>, seen: Seen) -> Result<(Arc<Ready>, u64), Fault> {
-        let Seen { view, is_new, ticket } = seen;
+    async fn settle(
+        &self,
+        slot: &Arc<Slot>,
+        live: Arc<Live>,
+        seen: Seen,
+    ) -> Result<(Arc<Ready>, u64), Fault> {
+        let Seen {
+            view,
+            is_new,
+            ticket,
+        } = seen;
         let items = view.entries.iter().map(|entry| &entry.item);
         let saved = quarantine::impose(&self.gateway, slot, items).await;
         let viewpoint = self.link.key.viewpoint();
         if is_new {
             signals::report_view(&self.gateway, slot, &viewpoint, &view);
-            if view.entries.iter().any(|entry| entry.item.state == Standing::Drifted) {
-                self.upstream.metrics.drift_alerted(self.link.state.borrow().checked.elapsed());
+            if view
+                .entries
+                .iter()
+                .any(|entry| entry.item.state == Standing::Drifted)
+            {
+                self.upstream
+                    .metrics
+                    .drift_alerted(self.link.state.borrow().checked.elapsed());
             }
             let mut views = self.upstream.views.lock();
             if views.len() >= MOST_VIEWS {
@@ -291,7 +418,9 @@ impl Supervisor {
         }
         if let Err(error) = saved {
             self.link.required.fetch_max(self.link.draw(), SeqCst);
-            return Err(Fault::Unreachable(format!("its drift cannot be recorded: {error}")));
+            return Err(Fault::Unreachable(format!(
+                "its drift cannot be recorded: {error}"
+            )));
         }
         let every = self.gateway.config().watch.interval.get() / 2;
         let mut recorded = self.upstream.recorded.lock();

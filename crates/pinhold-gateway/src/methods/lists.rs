@@ -27,8 +27,11 @@ pub async fn pinned(gateway: Arc<Gateway>, request: Request, kind: Kind) -> Repl
         Kind::Prompt => (PROMPTS, "prompts"),
         _ => (TEMPLATES, "resources"),
     };
-    let passages = world.behind(&client.scope).map(|slot| Passage::new(&gateway, &world, slot, client));
-    let relevant = |it: &Passage| kind == Kind::Tool || !it.slot.enforces() || it.declares(client, capability);
+    let passages = world
+        .behind(&client.scope)
+        .map(|slot| Passage::new(&gateway, &world, slot, client));
+    let relevant =
+        |it: &Passage| kind == Kind::Tool || !it.slot.enforces() || it.declares(client, capability);
     let mut passages: Vec<Passage> = passages.filter(relevant).collect();
     if passages.is_empty() && kind != Kind::Tool {
         return Err(RpcError::method_not_found());
@@ -36,7 +39,10 @@ pub async fn pinned(gateway: Arc<Gateway>, request: Request, kind: Kind) -> Repl
     passages.retain(|passage| passage.admit(None).is_ok());
     let views = join_all(passages.iter().map(|passage| passage.view(client))).await;
 
-    let form = Form { merged: client.scope.server.is_none(), era: client.era() };
+    let form = Form {
+        merged: client.scope.server.is_none(),
+        era: client.era(),
+    };
     let (snapshot, mut warnings) = (gateway.store.snapshot(), Warnings::default());
     let mut array = Payload::json("[");
     for (passage, view) in passages.iter().zip(&views) {
@@ -47,7 +53,9 @@ pub async fn pinned(gateway: Arc<Gateway>, request: Request, kind: Kind) -> Repl
             let name = &*entry.item.name;
             !quarantine::holds(&snapshot, slot, kind, name)
                 && (kind != Kind::Tool
-                    || (snapshot.block(&passage.agent, &slot.name, Some(name)).is_none()
+                    || (snapshot
+                        .block(&passage.agent, &slot.name, Some(name))
+                        .is_none()
                         && passage.policy_shows(name, entry.class())))
         };
         let sifted = snapshot.quarantines(&slot.name).next().is_some()
@@ -62,26 +70,39 @@ pub async fn pinned(gateway: Arc<Gateway>, request: Request, kind: Kind) -> Repl
 }
 
 pub fn patience(client: &Client) -> Duration {
-    if client.scope.server.is_some() { WAIT_ALONE } else { WAIT_MERGED }
+    if client.scope.server.is_some() {
+        WAIT_ALONE
+    } else {
+        WAIT_MERGED
+    }
 }
 
 impl Passage {
     /// What to offer the client now: the checked view, the pins alone while the server is still
     /// starting, or nothing if it cannot be called.
     pub(super) async fn view(&self, client: &Arc<Client>) -> Option<Arc<View>> {
-        let reaching = self.gateway.reach(&self.world, &self.slot, client, Need::Listing);
+        let reaching = self
+            .gateway
+            .reach(&self.world, &self.slot, client, Need::Listing);
         if let Ok(reached) = tokio::time::timeout(patience(client), reaching).await {
             return reached.ok().map(|(_, ready)| ready.view.clone());
         }
         let (passage, client) = (self.clone(), client.clone());
         self.gateway.spawn(async move {
-            let Passage { gateway, world, slot, .. } = &passage;
+            let Passage {
+                gateway,
+                world,
+                slot,
+                ..
+            } = &passage;
             let reached = gateway.reach(world, slot, &client, Need::Listing).await;
             let changed = match reached {
                 Ok((_, ready)) => ready.view.changed_since(View::unchecked(slot)),
                 Err(_) => Lists::of(slot.pins()),
             };
-            gateway.audiences.lists_changed(&slot.name, client.session, changed);
+            gateway
+                .audiences
+                .lists_changed(&slot.name, client.session, changed);
         });
         Some(View::unchecked(&self.slot).clone())
     }

@@ -48,10 +48,14 @@ impl Handler for Gateway {
             "completion/complete" => prompts::complete(self, request).boxed(),
             "resources/list" => resources::list(self, request).boxed(),
             "resources/read" => resources::read(self, request).boxed(),
-            "resources/subscribe" | "resources/unsubscribe" => subscriptions::change(self, request).boxed(),
+            "resources/subscribe" | "resources/unsubscribe" => {
+                subscriptions::change(self, request).boxed()
+            }
             "subscriptions/listen" => subscriptions::listen(self, request).boxed(),
             "tasks/list" => tasks::list(self, request).boxed(),
-            "tasks/get" | "tasks/result" | "tasks/cancel" | "tasks/update" => tasks::relay(self, request).boxed(),
+            "tasks/get" | "tasks/result" | "tasks/cancel" | "tasks/update" => {
+                tasks::relay(self, request).boxed()
+            }
             _ => unknown(self, request).boxed(),
         }
     }
@@ -60,20 +64,35 @@ impl Handler for Gateway {
         let (world, method) = (self.world.load_full(), notification.method().into_owned());
         let notification = Arc::new(notification);
         for slot in world.behind(&client.scope) {
-            let Some(link) = slot.upstream.known(client).map(|access| access.link.clone()) else {
+            let Some(link) = slot
+                .upstream
+                .known(client)
+                .map(|access| access.link.clone())
+            else {
                 continue;
             };
-            let own = matches!(&*method, "notifications/roots/list_changed" | "notifications/tasks/status");
-            let wanted = (own && link.key.session.is_some()) || slot.server.allow_methods.contains(&method);
+            let own = matches!(
+                &*method,
+                "notifications/roots/list_changed" | "notifications/tasks/status"
+            );
+            let wanted =
+                (own && link.key.session.is_some()) || slot.server.allow_methods.contains(&method);
             let Some(ready) = link.current().filter(|_| wanted) else {
                 continue;
             };
-            let (passage, notification) = (Passage::new(&self, &world, slot, client), notification.clone());
+            let (passage, notification) = (
+                Passage::new(&self, &world, slot, client),
+                notification.clone(),
+            );
             self.spawn(async move {
                 let params = notification.body();
                 if passage.admit(None).is_ok() && passage.refuse_crossings(params).await.is_ok() {
                     let params = params.map(|_| notification.edited(&[]));
-                    ready.live.connection.notify(&notification.method(), params.as_ref()).await;
+                    ready
+                        .live
+                        .connection
+                        .notify(&notification.method(), params.as_ref())
+                        .await;
                 }
             });
         }
@@ -91,21 +110,39 @@ impl Handler for Gateway {
 
 /// A method that pinhold does not know goes only to a server whose settings name it.
 async fn unknown(gateway: Arc<Gateway>, request: Request) -> Reply {
-    let (world, method, client) = (gateway.world.load_full(), request.message.method(), request.client());
-    let allows = |slot: &&Arc<Slot>| slot.server.allow_methods.iter().any(|allowed| *allowed == method);
+    let (world, method, client) = (
+        gateway.world.load_full(),
+        request.message.method(),
+        request.client(),
+    );
+    let allows = |slot: &&Arc<Slot>| {
+        slot.server
+            .allow_methods
+            .iter()
+            .any(|allowed| *allowed == method)
+    };
     let Some(slot) = sole(world.behind(&client.scope).filter(allows)) else {
         return Err(RpcError::method_not_found());
     };
-    forward(&Passage::new(&gateway, &world, slot, client), &request, Subject::default()).await
+    forward(
+        &Passage::new(&gateway, &world, slot, client),
+        &request,
+        Subject::default(),
+    )
+    .await
 }
 
 /// Takes a request through the pipeline on the client's usual link.
 async fn forward(passage: &Passage, request: &Request, subject: Subject<'_>) -> Reply {
     let passing = async {
         passage.admit(None)?;
-        passage.pass(request, passage.line(request.client()).await?, subject).await
+        passage
+            .pass(request, passage.line(request.client()).await?, subject)
+            .await
     };
-    passing.await.unwrap_or_else(|refusal| Err(passage.refuse(request, &refusal)))
+    passing
+        .await
+        .unwrap_or_else(|refusal| Err(passage.refuse(request, &refusal)))
 }
 
 fn sole<T>(mut candidates: impl Iterator<Item = T>) -> Option<T> {
@@ -125,7 +162,14 @@ pub async fn note_result(
             resources::note_links(passage, request, result);
             tasks::note(passage, request, link, result)
         }
-        "resources/read" => Box::pin(resources::check_page(passage, name.unwrap_or_default(), result)).await,
+        "resources/read" => {
+            Box::pin(resources::check_page(
+                passage,
+                name.unwrap_or_default(),
+                result,
+            ))
+            .await
+        }
         _ => Ok(()),
     }
 }
@@ -138,8 +182,10 @@ impl Warnings {
     /// Those against one item of a server, or against any.
     pub fn add(&mut self, slot: &Slot, view: &View, item: Option<&Entry>) -> &mut Self {
         if slot.mode == Mode::Warn {
-            self.0.extend(slot.trouble.as_ref().map(|trouble| trouble.class.as_str()));
-            self.0.extend(view.warnings(item.map(|entry| &*entry.item.name)));
+            self.0
+                .extend(slot.trouble.as_ref().map(|trouble| trouble.class.as_str()));
+            self.0
+                .extend(view.warnings(item.map(|entry| &*entry.item.name)));
         }
         self
     }
@@ -150,7 +196,9 @@ impl Warnings {
         }
         let classes: Vec<_> = self.0.iter().copied().collect();
         if let Ok(classes) = HeaderValue::try_from(classes.join(",")) {
-            request.outlet.set_header(HeaderName::from_static("x-mcp-poisoning-warning"), classes);
+            request
+                .outlet
+                .set_header(HeaderName::from_static("x-mcp-poisoning-warning"), classes);
         }
     }
 }

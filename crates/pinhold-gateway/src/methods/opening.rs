@@ -17,48 +17,83 @@ use crate::pipeline::Passage;
 use crate::reach::pinned_era;
 use crate::{Gateway, Role};
 
-const OUR_IDENTITY: &str = concat!(r#"{"name":"pinhold","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
+const OUR_IDENTITY: &str = concat!(
+    r#"{"name":"pinhold","version":""#,
+    env!("CARGO_PKG_VERSION"),
+    r#""}"#
+);
 const APPS: &str = "io.modelcontextprotocol/ui";
 const TASKS: &str = "io.modelcontextprotocol/tasks";
 
 pub async fn open(gateway: Arc<Gateway>, request: Request) -> Reply {
     let (world, client) = (gateway.world.load_full(), request.client());
     if client.is_reachable() {
-        *client.state::<ClientState>().seat.lock() = Some(gateway.audiences.admit(Audience::session(client)));
+        *client.state::<ClientState>().seat.lock() =
+            Some(gateway.audiences.admit(Audience::session(client)));
     }
-    let passages = world.behind(&client.scope).map(|slot| Passage::new(&gateway, &world, slot, client));
-    let passages: Vec<_> = passages.filter(|passage| passage.slot.barred().is_none()).collect();
+    let passages = world
+        .behind(&client.scope)
+        .map(|slot| Passage::new(&gateway, &world, slot, client));
+    let passages: Vec<_> = passages
+        .filter(|passage| passage.slot.barred().is_none())
+        .collect();
     let views = join_all(passages.iter().map(|passage| passage.opening_view(client))).await;
 
     let mut capabilities = Object::from_iter([("tools".into(), flags(["listChanged"]))]);
     let mut instructions = Vec::new();
     for (passage, view) in passages.iter().zip(&views) {
         passage.advertise(client, view, &mut capabilities);
-        instructions.extend(view.instructions.as_ref().map(|text| match client.scope.server {
-            Some(_) => text.clone(),
-            None => format!("# Server `{}` (tools named `{}__…`)\n\n{text}", passage.slot.name, passage.slot.prefix),
-        }));
+        instructions.extend(
+            view.instructions
+                .as_ref()
+                .map(|text| match client.scope.server {
+                    Some(_) => text.clone(),
+                    None => format!(
+                        "# Server `{}` (tools named `{}__…`)\n\n{text}",
+                        passage.slot.name, passage.slot.prefix
+                    ),
+                }),
+        );
     }
     let own = views.first().filter(|_| client.scope.server.is_some());
     let identity = own.map_or(Payload::json(OUR_IDENTITY), |view| view.identity.clone());
 
-    let capabilities = ("capabilities", Payload::json(Value::Object(capabilities).to_string()));
+    let capabilities = (
+        "capabilities",
+        Payload::json(Value::Object(capabilities).to_string()),
+    );
     let members = match client.era() {
-        Era::Handshake => [("protocolVersion", Payload::string(client.version)), capabilities, ("serverInfo", identity)],
+        Era::Handshake => [
+            ("protocolVersion", Payload::string(client.version)),
+            capabilities,
+            ("serverInfo", identity),
+        ],
         Era::Modern => [
-            ("supportedVersions", Payload::array([Payload::string(MODERN_VERSION)])),
+            (
+                "supportedVersions",
+                Payload::array([Payload::string(MODERN_VERSION)]),
+            ),
             capabilities,
             ("_meta", Payload::object([(meta::SERVER_INFO, identity)])),
         ],
     };
-    let instructions = (!instructions.is_empty()).then(|| ("instructions", Payload::string(&instructions.join("\n\n"))));
-    Ok(bridge::result(client.era(), "server/discover", members.into_iter().chain(instructions)))
+    let instructions = (!instructions.is_empty())
+        .then(|| ("instructions", Payload::string(&instructions.join("\n\n"))));
+    Ok(bridge::result(
+        client.era(),
+        "server/discover",
+        members.into_iter().chain(instructions),
+    ))
 }
 
 impl Passage {
     /// The server is waited for only where the pins alone do not say what to serve.
     async fn opening_view(&self, client: &Arc<Client>) -> Arc<View> {
-        let texts = self.slot.pins().of_kind(Kind::Instructions).chain(self.slot.pins().of_kind(Kind::Identity));
+        let texts = self
+            .slot
+            .pins()
+            .of_kind(Kind::Instructions)
+            .chain(self.slot.pins().of_kind(Kind::Identity));
         let has_variants = texts.into_iter().any(|pin| pin.variants().nth(1).is_some());
         if self.admit(None).is_ok() {
             if (has_variants || !self.slot.enforces())
@@ -70,7 +105,10 @@ impl Passage {
             if self.gateway.role != Role::Serve && client.era() == Era::Handshake {
                 let (passage, client) = (self.clone(), client.clone());
                 self.gateway.spawn(async move {
-                    _ = passage.gateway.reach(&passage.world, &passage.slot, &client, Need::Listing).await;
+                    _ = passage
+                        .gateway
+                        .reach(&passage.world, &passage.slot, &client, Need::Listing)
+                        .await;
                 });
             }
         }
@@ -79,7 +117,9 @@ impl Passage {
 
     pub(super) fn declares(&self, client: &Client, capability: &str) -> bool {
         let declared = self.slot.pins().capabilities_in(pinned_era(client.era()));
-        declared.get(capability).is_some_and(|value| !value.is_null())
+        declared
+            .get(capability)
+            .is_some_and(|value| !value.is_null())
     }
 
     fn advertise(&self, client: &Client, view: &View, advertised: &mut Object) {
@@ -88,12 +128,17 @@ impl Passage {
         let declared = view.live_capabilities.as_ref().unwrap_or(&pinned);
         let has = |name| declared.get(name).filter(|value| !value.is_null());
 
-        for name in ["logging", "completions"].into_iter().filter(|name| has(name).is_some()) {
+        for name in ["logging", "completions"]
+            .into_iter()
+            .filter(|name| has(name).is_some())
+        {
             advertised.insert(name.into(), flags([]));
         }
         advertised.extend(has("prompts").map(|_| ("prompts".into(), flags(["listChanged"]))));
         if let Some(resources) = has("resources") {
-            let offered = advertised.entry("resources".into()).or_insert(flags(["listChanged"]));
+            let offered = advertised
+                .entry("resources".into())
+                .or_insert(flags(["listChanged"]));
             if resources.get("subscribe").and_then(Value::as_bool) == Some(true) {
                 *offered = flags(["subscribe", "listChanged"]);
             }
@@ -109,9 +154,19 @@ impl Passage {
         let others = !self.slot.server.allow_methods.is_empty();
         for group in ["extensions", "experimental"] {
             for (name, settings) in has(group).and_then(Value::as_object).into_iter().flatten() {
-                let works = if name == TASKS { unbridged && client.era() == Era::Modern } else { others || name == APPS };
-                let all = works.then(|| advertised.entry(group.into()).or_insert(flags([])).as_object_mut());
-                all.flatten().map(|all| all.insert(name.clone(), settings.clone()));
+                let works = if name == TASKS {
+                    unbridged && client.era() == Era::Modern
+                } else {
+                    others || name == APPS
+                };
+                let all = works.then(|| {
+                    advertised
+                        .entry(group.into())
+                        .or_insert(flags([]))
+                        .as_object_mut()
+                });
+                all.flatten()
+                    .map(|all| all.insert(name.clone(), settings.clone()));
             }
         }
     }

@@ -30,12 +30,18 @@ const LONGEST_ADDRESS: usize = 2048;
 
 /// For each agent, the addresses that each server has listed or linked to.
 #[derive(Default)]
-pub struct Owners(Mutex<HashMap<Arc<str>, HashMap<Arc<str>, BTreeSet<String>>>>);
+pub struct Owners(Mutex<HashMap<Arc<str>, ByServer>>);
+
+type ByServer = HashMap<Arc<str>, BTreeSet<String>>;
 
 impl Owners {
     fn note<'a>(&self, passage: &Passage, described: impl Iterator<Item = Raw<'a>>) {
         let mut agents = self.0.lock();
-        let known = agents.entry(passage.agent.clone()).or_default().entry(passage.slot.name.clone()).or_default();
+        let known = agents
+            .entry(passage.agent.clone())
+            .or_default()
+            .entry(passage.slot.name.clone())
+            .or_default();
         for uri in described.filter_map(|resource| resource.get("uri")?.as_str()) {
             if known.len() >= MOST_ADDRESSES {
                 known.pop_first();
@@ -46,7 +52,10 @@ impl Owners {
 
     fn has(&self, passage: &Passage, uri: &str) -> bool {
         let agents = self.0.lock();
-        agents.get(&passage.agent).and_then(|all| all.get(&passage.slot.name)).is_some_and(|it| it.contains(uri))
+        agents
+            .get(&passage.agent)
+            .and_then(|all| all.get(&passage.slot.name))
+            .is_some_and(|it| it.contains(uri))
     }
 }
 
@@ -58,7 +67,10 @@ pub async fn list(gateway: Arc<Gateway>, request: Request) -> Reply {
     }
     let merged = client.scope.server.is_none();
     let mut listed = Vec::new();
-    for (passage, pages) in passages.iter().zip(join_all(passages.iter().map(|it| it.resources(client))).await) {
+    for (passage, pages) in passages
+        .iter()
+        .zip(join_all(passages.iter().map(|it| it.resources(client))).await)
+    {
         match pages {
             Ok(pages) => listed.push((passage, pages)),
             Err(refusal) if !merged => return Err(passage.refuse(&request, &refusal)),
@@ -70,83 +82,172 @@ pub async fn list(gateway: Arc<Gateway>, request: Request) -> Reply {
     for (passage, pages) in &listed {
         for (page, flagged) in pages {
             for resource in page.get(RESOURCES.1).into_iter().flat_map(Raw::items) {
-                let uri = resource.get("uri").and_then(Raw::as_str).unwrap_or_default();
+                let uri = resource
+                    .get("uri")
+                    .and_then(Raw::as_str)
+                    .unwrap_or_default();
                 if passage.admit_page(&uri).is_err() {
                     continue;
                 }
                 let mut edits = Vec::new();
-                if *flagged && !world.flow.inspect(&passage.slot.name, resource).findings.is_empty() {
+                if *flagged
+                    && !world
+                        .flow
+                        .inspect(&passage.slot.name, resource)
+                        .findings
+                        .is_empty()
+                {
                     edits.push(warning(page.doc(), Some(resource)));
                 }
-                if merged && listed.iter().filter(|(it, _)| gateway.owners.has(it, &uri)).count() > 1 {
+                if merged
+                    && listed
+                        .iter()
+                        .filter(|(it, _)| gateway.owners.has(it, &uri))
+                        .count()
+                        > 1
+                {
                     let server = utf8_percent_encode(&passage.slot.name, NON_ALPHANUMERIC);
-                    edits.push(("uri", Some(Payload::string(&format!("{QUALIFIED}{server}/{uri}")))));
+                    edits.push((
+                        "uri",
+                        Some(Payload::string(&format!("{QUALIFIED}{server}/{uri}"))),
+                    ));
                 }
-                array.separate().append(&Payload::edited(page.doc(), Some(resource), &edits));
+                array
+                    .separate()
+                    .append(&Payload::edited(page.doc(), Some(resource), &edits));
             }
         }
     }
     array.push("]");
-    Ok(bridge::result(client.era(), RESOURCES.0, [(RESOURCES.1, array)]))
+    Ok(bridge::result(
+        client.era(),
+        RESOURCES.0,
+        [(RESOURCES.1, array)],
+    ))
 }
 
 pub async fn read(gateway: Arc<Gateway>, request: Request) -> Reply {
     let uri = address(&request)?;
     let (passage, own) = owner(&gateway, request.client(), &uri).await?;
-    passage.admit_page(own).map_err(|refusal| passage.refuse(&request, &refusal))?;
-    let edits = (own != uri).then(|| ("uri", Some(Payload::string(own)))).into_iter().collect();
-    forward(&passage, &request, Subject { name: Some(own), edits, is_prompt: false }).await
+    passage
+        .admit_page(own)
+        .map_err(|refusal| passage.refuse(&request, &refusal))?;
+    let edits = (own != uri)
+        .then(|| ("uri", Some(Payload::string(own))))
+        .into_iter()
+        .collect();
+    forward(
+        &passage,
+        &request,
+        Subject {
+            name: Some(own),
+            edits,
+            is_prompt: false,
+        },
+    )
+    .await
 }
 
 pub fn address(request: &Request) -> Result<std::borrow::Cow<'_, str>, RpcError> {
-    request.message.text("uri").ok_or_else(|| RpcError::invalid_params("`uri` must be a resource's address"))
+    request
+        .message
+        .text("uri")
+        .ok_or_else(|| RpcError::invalid_params("`uri` must be a resource's address"))
 }
 
 /// The server that an address or a template belongs to, and its own form of it.
-pub async fn owner<'a>(gateway: &Arc<Gateway>, client: &Arc<Client>, uri: &'a str) -> Result<(Passage, &'a str), RpcError> {
+pub async fn owner<'a>(
+    gateway: &Arc<Gateway>,
+    client: &Arc<Client>,
+    uri: &'a str,
+) -> Result<(Passage, &'a str), RpcError> {
     let world = gateway.world.load_full();
-    if let Some(slot) = client.scope.server.as_ref().and_then(|name| world.slots.get(name)) {
+    if let Some(slot) = client
+        .scope
+        .server
+        .as_ref()
+        .and_then(|name| world.slots.get(name))
+    {
         return Ok((Passage::new(gateway, &world, slot, client), uri));
     }
     let passages = with_resources(gateway, &world, client);
-    if let Some((server, own)) = uri.strip_prefix(QUALIFIED).and_then(|rest| rest.split_once('/'))
-        && let Some(passage) = passages.iter().find(|it| *it.slot.name == percent_decode_str(server).decode_utf8_lossy())
+    if let Some((server, own)) = uri
+        .strip_prefix(QUALIFIED)
+        .and_then(|rest| rest.split_once('/'))
+        && let Some(passage) = passages
+            .iter()
+            .find(|it| *it.slot.name == percent_decode_str(server).decode_utf8_lossy())
     {
         return Ok((passage.clone(), own));
     }
     // What a person signed counts before what a server merely says is its own.
-    let signed = |it: &&Passage| it.slot.pins().get(Kind::Page, uri).or(it.slot.pins().get(Kind::Template, uri)).is_some();
+    let signed = |it: &&Passage| {
+        it.slot
+            .pins()
+            .get(Kind::Page, uri)
+            .or(it.slot.pins().get(Kind::Template, uri))
+            .is_some()
+    };
     let claims = |it: &&Passage| {
-        gateway.owners.has(it, uri) || it.slot.pins().of_kind(Kind::Template).any(|pin| fits(&pin.name, uri))
+        gateway.owners.has(it, uri)
+            || it
+                .slot
+                .pins()
+                .of_kind(Kind::Template)
+                .any(|pin| fits(&pin.name, uri))
     };
     let mut found = sole(passages.iter()).or_else(|| sole(passages.iter().filter(signed)));
-    if found.is_none() && !passages.iter().any(|it| gateway.owners.has(it, uri)) && !passages.iter().any(|it| claims(&it)) {
+    if found.is_none()
+        && !passages.iter().any(|it| gateway.owners.has(it, uri))
+        && !passages.iter().any(|it| claims(&it))
+    {
         join_all(passages.iter().map(|passage| passage.resources(client))).await;
     }
     found = found.or_else(|| sole(passages.iter().filter(claims)));
-    let code = if client.era() == Era::Modern { code::INVALID_PARAMS } else { code::RESOURCE_NOT_FOUND };
+    let code = if client.era() == Era::Modern {
+        code::INVALID_PARAMS
+    } else {
+        code::RESOURCE_NOT_FOUND
+    };
     found.map(|passage| (passage.clone(), uri)).ok_or_else(|| {
-        let message = format!("Resource not found on exactly one server; name one, as {QUALIFIED}SERVER/ADDRESS");
-        RpcError::with_data(code, message, Payload::object([("uri", Payload::string(uri))]))
+        let message = format!(
+            "Resource not found on exactly one server; name one, as {QUALIFIED}SERVER/ADDRESS"
+        );
+        RpcError::with_data(
+            code,
+            message,
+            Payload::object([("uri", Payload::string(uri))]),
+        )
     })
 }
 
 /// Whether an address has a template's literal parts, in order. That is enough to route by.
 fn fits(template: &str, uri: &str) -> bool {
-    let mut literals = template.split('{').map(|part| part.split_once('}').map_or(part, |(_, rest)| rest));
+    let mut literals = template
+        .split('{')
+        .map(|part| part.split_once('}').map_or(part, |(_, rest)| rest));
     let rest = literals.next().and_then(|start| uri.strip_prefix(start));
-    literals.fold(rest, |rest, literal| Some(rest?.split_once(literal)?.1)).is_some()
+    literals
+        .fold(rest, |rest, literal| Some(rest?.split_once(literal)?.1))
+        .is_some()
 }
 
 fn with_resources(gateway: &Arc<Gateway>, world: &Arc<World>, client: &Client) -> Vec<Passage> {
-    let passages = world.behind(&client.scope).map(|slot| Passage::new(gateway, world, slot, client));
-    passages.filter(|passage| !passage.slot.enforces() || passage.declares(client, "resources")).collect()
+    let passages = world
+        .behind(&client.scope)
+        .map(|slot| Passage::new(gateway, world, slot, client));
+    passages
+        .filter(|passage| !passage.slot.enforces() || passage.declares(client, "resources"))
+        .collect()
 }
 
 pub fn note_links(passage: &Passage, request: &Request, result: &Message) {
     if request.client().scope.server.is_none() {
         let blocks = result.get("content").into_iter().flat_map(Raw::items);
-        let mut links = blocks.map(|block| block.get("resource").unwrap_or(block)).filter(|it| it.get("uri").is_some()).peekable();
+        let mut links = blocks
+            .map(|block| block.get("resource").unwrap_or(block))
+            .filter(|it| it.get("uri").is_some())
+            .peekable();
         if links.peek().is_some() {
             passage.gateway.owners.note(passage, links);
         }
@@ -154,21 +255,46 @@ pub fn note_links(passage: &Passage, request: &Request, result: &Message) {
 }
 
 fn is_page(uri: &str) -> bool {
-    uri.trim_start().get(..3).is_some_and(|scheme| scheme.eq_ignore_ascii_case("ui:"))
+    uri.trim_start()
+        .get(..3)
+        .is_some_and(|scheme| scheme.eq_ignore_ascii_case("ui:"))
 }
 
 /// A page is compared with its pin each time it is read, so what is passed on is what was signed.
 pub async fn check_page(passage: &Passage, uri: &str, result: &Message) -> Result<(), Refusal> {
-    let Passage { gateway, world, slot, .. } = passage;
+    let Passage {
+        gateway,
+        world,
+        slot,
+        ..
+    } = passage;
     let Some(contents) = result.get("contents").filter(|_| is_page(uri)) else {
         return Ok(());
     };
-    let listing = Listing { pages: vec![(uri.to_owned(), contents.to_value_lossy())], ..Listing::default() };
-    let mut comparison = compare(slot.pins(), &listing, &world.settings, &PinnedNames::new([]));
-    comparison.signals.retain(|signal| signal.kind == Some(Kind::Page));
+    let listing = Listing {
+        pages: vec![(uri.to_owned(), contents.to_value_lossy())],
+        ..Listing::default()
+    };
+    let mut comparison = compare(
+        slot.pins(),
+        &listing,
+        &world.settings,
+        &PinnedNames::new([]),
+    );
+    comparison
+        .signals
+        .retain(|signal| signal.kind == Some(Kind::Page));
     let page = comparison.get(Kind::Page, uri);
-    quarantine::impose(gateway, slot, page).await.map_err(Refusal::own_fault)?;
-    signals::report(gateway, slot, &format!("page {uri}"), &comparison.signals, page);
+    quarantine::impose(gateway, slot, page)
+        .await
+        .map_err(Refusal::own_fault)?;
+    signals::report(
+        gateway,
+        slot,
+        &format!("page {uri}"),
+        &comparison.signals,
+        page,
+    );
     match page.map(|page| page.state) {
         Some(State::Pinned) => Ok(()),
         _ if !slot.enforces() => Ok(()),
@@ -181,7 +307,10 @@ impl Passage {
         if !is_page(uri) || !self.slot.enforces() {
             return Ok(());
         }
-        self.slot.pins().get(Kind::Page, uri).ok_or(Refusal::Unpinned)?;
+        self.slot
+            .pins()
+            .get(Kind::Page, uri)
+            .ok_or(Refusal::Unpinned)?;
         let held = quarantine::holds(&self.gateway.store.snapshot(), &self.slot, Kind::Page, uri);
         if held { Err(Refusal::Poisoned) } else { Ok(()) }
     }
@@ -189,16 +318,25 @@ impl Passage {
     /// The inspected pages of the server's list, each with whether it has a finding.
     async fn resources(&self, client: &Arc<Client>) -> Result<Vec<(Message, bool)>, Refusal> {
         self.admit(None)?;
-        let (starting, reading) = (super::lists::patience(client), self.slot.server.start_timeout.get());
-        let line = tokio::time::timeout(starting, self.line(client)).await.map_err(|_| Fault::Timeout(starting))??;
+        let (starting, reading) = (
+            super::lists::patience(client),
+            self.slot.server.start_timeout.get(),
+        );
+        let line = tokio::time::timeout(starting, self.line(client))
+            .await
+            .map_err(|_| Fault::Timeout(starting))??;
         let connection = &line.ready.live.connection;
         let mut inspected = Vec::new();
         if offers(connection.opening(), "resources") {
-            let pages = tokio::time::timeout(reading, pages(connection, &self.world.config, RESOURCES)).await;
+            let pages =
+                tokio::time::timeout(reading, pages(connection, &self.world.config, RESOURCES))
+                    .await;
             for page in pages.map_err(|_| Fault::Timeout(reading))?? {
                 let flagged = self.inspect(page.body(), "").await?;
                 if client.scope.server.is_none() {
-                    self.gateway.owners.note(self, page.get(RESOURCES.1).into_iter().flat_map(Raw::items));
+                    self.gateway
+                        .owners
+                        .note(self, page.get(RESOURCES.1).into_iter().flat_map(Raw::items));
                 }
                 inspected.push((page, flagged));
             }
@@ -211,7 +349,10 @@ impl Passage {
 mod tests {
     #[test]
     fn a_template_claims_only_addresses_with_its_literal_parts() {
-        assert!(super::fits("db://{table}/rows{?page}", "db://users/rows?page=2"));
+        assert!(super::fits(
+            "db://{table}/rows{?page}",
+            "db://users/rows?page=2"
+        ));
         assert!(!super::fits("db://{table}/rows", "db://users/columns"));
         assert!(!super::fits("db://{table}", "file:///db://x"));
     }

@@ -33,23 +33,40 @@ pub async fn change(gateway: Arc<Gateway>, request: Request) -> Reply {
     } else if !state.subscriptions.lock().contains_key(&*uri) {
         within_limit(state.subscriptions.lock().len() + 1)?;
         let audience = state.seat.lock().as_ref().map(|seat| seat.1.clone());
-        let audience = audience.ok_or_else(|| RpcError::invalid_params("a subscription needs a session; send `initialize` first"))?;
-        let subscription = subscribe(&gateway, &request, &audience, &uri, request.message.body()).await?;
+        let audience = audience.ok_or_else(|| {
+            RpcError::invalid_params("a subscription needs a session; send `initialize` first")
+        })?;
+        let subscription =
+            subscribe(&gateway, &request, &audience, &uri, request.message.body()).await?;
 
-        state.subscriptions.lock().entry(uri.into_owned()).or_insert(subscription);
+        state
+            .subscriptions
+            .lock()
+            .entry(uri.into_owned())
+            .or_insert(subscription);
     }
     Ok(Payload::json("{}"))
 }
 
 pub async fn listen(gateway: Arc<Gateway>, request: Request) -> Reply {
     let (message, client) = (&request.message, request.client());
-    let filter = message.get("notifications").ok_or_else(|| RpcError::invalid_params("`notifications` is missing"))?;
+    let filter = message
+        .get("notifications")
+        .ok_or_else(|| RpcError::invalid_params("`notifications` is missing"))?;
     let id = Payload::json(message.id().map_or(&b"null"[..], Raw::bytes));
-    let wanted = Lists::EACH.into_iter().filter(|(.., key)| filter.get(key).and_then(Raw::as_bool) == Some(true));
-    let lists = wanted.clone().fold(Lists::default(), |all, (list, ..)| all | list);
+    let wanted = Lists::EACH
+        .into_iter()
+        .filter(|(.., key)| filter.get(key).and_then(Raw::as_bool) == Some(true));
+    let lists = wanted
+        .clone()
+        .fold(Lists::default(), |all, (list, ..)| all | list);
     let audience = Audience::listener(&request.outlet, id.clone(), lists);
 
-    let uris: Vec<_> = filter.get("resourceSubscriptions").into_iter().flat_map(Raw::items).collect();
+    let uris: Vec<_> = filter
+        .get("resourceSubscriptions")
+        .into_iter()
+        .flat_map(Raw::items)
+        .collect();
     within_limit(uris.len())?;
     let (mut subscriptions, mut accepted) = (Vec::new(), Vec::new());
     for raw in uris {
@@ -59,28 +76,45 @@ pub async fn listen(gateway: Arc<Gateway>, request: Request) -> Reply {
             accepted.push(Payload::string(&uri));
         }
     }
-    let accepted = (!accepted.is_empty()).then(|| ("resourceSubscriptions", Payload::array(accepted)));
-    let honoured = Payload::object(wanted.map(|(.., key)| (key, Payload::json("true"))).chain(accepted));
+    let accepted =
+        (!accepted.is_empty()).then(|| ("resourceSubscriptions", Payload::array(accepted)));
+    let honoured = Payload::object(
+        wanted
+            .map(|(.., key)| (key, Payload::json("true")))
+            .chain(accepted),
+    );
     let _seat = gateway.audiences.admit(audience.clone());
     audience.acknowledge(honoured);
     request.outlet.open_stream();
 
     // A server's announcements are heard only on a link that is open.
     let world = gateway.world.load_full();
-    for slot in world.behind(&client.scope).filter(|slot| slot.upstream.known(client).is_none()) {
+    for slot in world
+        .behind(&client.scope)
+        .filter(|slot| slot.upstream.known(client).is_none())
+    {
         let (passage, client) = (Passage::new(&gateway, &world, slot, client), client.clone());
         gateway.spawn(async move {
-            _ = passage.gateway.reach(&passage.world, &passage.slot, &client, Need::Listing).await;
+            _ = passage
+                .gateway
+                .reach(&passage.world, &passage.slot, &client, Need::Listing)
+                .await;
         });
     }
     drop(world);
     gateway.draining.cancelled().await;
-    Ok(bridge::result(client.era(), "subscriptions/listen", [("_meta", Payload::object([(meta::SUBSCRIPTION, id)]))]))
+    Ok(bridge::result(
+        client.era(),
+        "subscriptions/listen",
+        [("_meta", Payload::object([(meta::SUBSCRIPTION, id)]))],
+    ))
 }
 
 fn within_limit(count: usize) -> Result<(), RpcError> {
     let message = || format!("a client may have at most {MOST_SUBSCRIPTIONS} subscriptions");
-    (count <= MOST_SUBSCRIPTIONS).then_some(()).ok_or_else(|| RpcError::invalid_params(message()))
+    (count <= MOST_SUBSCRIPTIONS)
+        .then_some(())
+        .ok_or_else(|| RpcError::invalid_params(message()))
 }
 
 async fn subscribe(
@@ -97,23 +131,45 @@ async fn subscribe(
         passage.refuse_crossings(sent).await?;
         let line = passage.line(client).await?;
         let (link, connection) = (line.link().clone(), &line.ready.live.connection);
-        let subscription = Subscription { link, uri: own.to_owned(), serial: crate::world::next_serial() };
+        let subscription = Subscription {
+            link,
+            uri: own.to_owned(),
+            serial: crate::world::next_serial(),
+        };
         let entry = (audience.clone(), uri.to_owned());
-        subscription.link.subscribers.lock().entry(own.to_owned()).or_default().insert(subscription.serial, entry);
+        subscription
+            .link
+            .subscribers
+            .lock()
+            .entry(own.to_owned())
+            .or_default()
+            .insert(subscription.serial, entry);
 
         let patience = passage.slot.server.start_timeout.get();
         let reply = tokio::time::timeout(patience, connection.subscribe(own, true)).await;
         match reply.map_err(|_| Fault::Timeout(patience))?? {
             Some(reply) if reply.shape() == Shape::Error => {
                 let flagged = passage.inspect(reply.body(), "").await?;
-                let edits = flagged.then(|| warning(reply.doc(), reply.body())).into_iter().collect();
-                let (from, to, identity) = (connection.era(), client.era(), &line.ready.view.identity);
-                Ok(Err(Crossing { from, to, method: "resources/subscribe", identity }.error(&reply, edits)))
+                let edits = flagged
+                    .then(|| warning(reply.doc(), reply.body()))
+                    .into_iter()
+                    .collect();
+                let (from, to, identity) =
+                    (connection.era(), client.era(), &line.ready.view.identity);
+                Ok(Err(Crossing {
+                    from,
+                    to,
+                    method: "resources/subscribe",
+                    identity,
+                }
+                .error(&reply, edits)))
             }
             _ => Ok::<_, Refusal>(Ok(subscription)),
         }
     };
-    subscribing.await.unwrap_or_else(|refusal| Err(passage.refuse(request, &refusal)))
+    subscribing
+        .await
+        .unwrap_or_else(|refusal| Err(passage.refuse(request, &refusal)))
 }
 
 impl Drop for Subscription {
@@ -128,7 +184,9 @@ impl Drop for Subscription {
         }
         subscribers.remove(&self.uri);
         drop(subscribers);
-        if let (Some(ready), Ok(runtime)) = (self.link.current(), tokio::runtime::Handle::try_current()) {
+        if let (Some(ready), Ok(runtime)) =
+            (self.link.current(), tokio::runtime::Handle::try_current())
+        {
             let (link, uri) = (self.link.clone(), std::mem::take(&mut self.uri));
             runtime.spawn(async move {
                 if !link.subscribers.lock().contains_key(&uri) {

@@ -20,18 +20,43 @@ const YES_OR_NO: &str = concat!(
 
 impl Passage {
     /// Gives the approval to spend, or `None` where a standing grant covers the call.
-    pub(super) async fn approve(&self, request: &Request, tool: &Tool, reasons: Vec<Reason>) -> Result<Option<Claim>, Refusal> {
+    pub(super) async fn approve(
+        &self,
+        request: &Request,
+        tool: &Tool,
+        reasons: Vec<Reason>,
+    ) -> Result<Option<Claim>, Refusal> {
         let (outlet, notifier) = (&request.outlet, &self.gateway.notifier);
-        let (hash, arguments) = (tool.hash.ok_or(Refusal::Unpinned)?, request.message.get("arguments"));
-        let mut ask = pinhold_notify::ask(&self.agent, &self.slot.name, &tool.name, hash, tool.class, arguments, reasons);
-        ask.masked_arguments = self.world.flow.mask(&ask.masked_arguments);
+        let (hash, arguments) = (
+            tool.hash.ok_or(Refusal::Unpinned)?,
+            request.message.get("arguments"),
+        );
+        let mask = |json: &str| self.world.flow.mask(json);
+        let ask = pinhold_notify::ask(
+            &self.agent,
+            &self.slot.name,
+            &tool.name,
+            hash,
+            tool.class,
+            arguments,
+            reasons,
+            mask,
+        );
 
         outlet.open_stream();
         let in_client = request.client().capabilities.elicitation
-            && self.world.config.approvals_of(&self.slot.server).elicitation;
+            && self
+                .world
+                .config
+                .approvals_of(&self.slot.server)
+                .elicitation;
         let held = async {
             match in_client {
-                true => notifier.hold_asking(ask, |prompt| ask_in_client(outlet, prompt)).await,
+                true => {
+                    notifier
+                        .hold_asking(ask, |prompt| ask_in_client(outlet, prompt))
+                        .await
+                }
                 false => notifier.hold(ask).await,
             }
         };
@@ -53,7 +78,10 @@ impl Passage {
 
 async fn show_waiting(outlet: &Outlet) -> std::convert::Infallible {
     loop {
-        let message = ("message", Some(Payload::string("Waiting for a person's approval")));
+        let message = (
+            "message",
+            Some(Payload::string("Waiting for a person's approval")),
+        );
         outlet.progress(&NOTHING, None, vec![message]);
         tokio::time::sleep(PROGRESS_EVERY).await;
     }
@@ -62,9 +90,18 @@ async fn show_waiting(outlet: &Outlet) -> std::convert::Infallible {
 /// `None` where the person closed the prompt, which leaves the request to the other channels.
 async fn ask_in_client(outlet: &Outlet, prompt: String) -> Option<bool> {
     const KEY: &str = "pinhold_approval";
-    let params = [("message", Payload::string(&prompt)), ("requestedSchema", Payload::json(YES_OR_NO))];
+    let params = [
+        ("message", Payload::string(&prompt)),
+        ("requestedSchema", Payload::json(YES_OR_NO)),
+    ];
     let (key, method) = (KEY.into(), "elicitation/create".into());
-    let answers = outlet.ask(&[Question { key, method, params: Some(Payload::object(params)) }]).await;
+    let answers = outlet
+        .ask(&[Question {
+            key,
+            method,
+            params: Some(Payload::object(params)),
+        }])
+        .await;
     let answers = Value::parse(&answers.ok()?.into_bytes()).ok()?;
     let answer = answers.get(KEY)?;
     match answer.get("action")?.as_str()? {

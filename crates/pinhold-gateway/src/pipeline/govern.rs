@@ -32,7 +32,10 @@ impl Passage {
             Ok(governed) => (!governed.reasons.is_empty()).then_some("approval_needed"),
             Err(refusal) => Some(refusal.word()),
         };
-        Ok(Governed { would_stop, ..Governed::default() })
+        Ok(Governed {
+            would_stop,
+            ..Governed::default()
+        })
     }
 
     async fn judge(&self, request: &Request, tool: &Tool) -> Result<Governed, Refusal> {
@@ -44,7 +47,11 @@ impl Passage {
         for crossing in self.crossings(request.message.body()).await? {
             reasons.push(match crossing {
                 Crossing::Credential { mark, kind, origin } => {
-                    let reason = Reason::credential(&mark, &kind, origin.as_deref().unwrap_or("an unknown source"));
+                    let reason = Reason::credential(
+                        &mark,
+                        &kind,
+                        origin.as_deref().unwrap_or("an unknown source"),
+                    );
                     flow.credentials_from.extend(origin);
                     reason
                 }
@@ -61,7 +68,10 @@ impl Passage {
                 Verdict::Waive(_) => needs_approval = false,
                 Verdict::Ask(why) => reasons.push(Reason::policy(&pinhold_secrets::mask(&why))),
                 Verdict::Deny(why) => {
-                    return Err(Refusal::Told("policy_denied", format!("pinhold's policy does not allow this call: {why}")));
+                    return Err(Refusal::Told(
+                        "policy_denied",
+                        format!("pinhold's policy does not allow this call: {why}"),
+                    ));
                 }
                 Verdict::Failed(cause) => {
                     Refusal::own_fault(cause);
@@ -76,13 +86,23 @@ impl Passage {
             (true, Class::Privileged) => "waived",
             (true, _) => "",
         };
-        Ok(Governed { reasons, ground, would_stop: None })
+        Ok(Governed {
+            reasons,
+            ground,
+            would_stop: None,
+        })
     }
 
     fn ask_policy(&self, tool: &Tool, arguments: Option<Raw>, mut flow: Flow) -> Verdict {
         let snapshot = self.gateway.store.snapshot();
-        flow.private_reads = snapshot.zone_marks(&self.agent).map(|mark| mark.server.clone()).collect();
-        let call = Call { arguments, ..self.policy_call(&tool.name, tool.class, &flow) };
+        flow.private_reads = snapshot
+            .zone_marks(&self.agent)
+            .map(|mark| mark.server.clone())
+            .collect();
+        let call = Call {
+            arguments,
+            ..self.policy_call(&tool.name, tool.class, &flow)
+        };
         let verdict = self.world.policy.decide(&call);
         self.slot.upstream.metrics.policy(match verdict {
             Verdict::Allow => PolicyDecision::Allow,
@@ -97,7 +117,11 @@ impl Passage {
     /// Whether the policy lets this agent see the tool.
     pub fn policy_shows(&self, tool: &str, class: Class) -> bool {
         let hides = self.world.policy.hides_tools() && self.world.config.enforce.calls;
-        !hides || self.world.policy.shows(&self.policy_call(tool, class, &Flow::default()))
+        !hides
+            || self
+                .world
+                .policy
+                .shows(&self.policy_call(tool, class, &Flow::default()))
     }
 
     fn policy_call<'a>(&'a self, tool: &'a str, class: Class, flow: &'a Flow) -> Call<'a> {
@@ -106,10 +130,21 @@ impl Passage {
             Zone::Public => "public",
         });
         let (agent, server, folders) = (&*self.agent, &*self.slot.name, self.folders());
-        Call { agent, server, tool, class, zone, arguments: None, flow, folders }
+        Call {
+            agent,
+            server,
+            tool,
+            class,
+            zone,
+            arguments: None,
+            flow,
+            folders,
+        }
     }
 
     fn folders(&self) -> &Folders {
-        self.slot.folders.get_or_init(|| Folders::of(&self.world.config, &self.slot.name))
+        self.slot
+            .folders
+            .get_or_init(|| Folders::of(&self.world.config, &self.slot.name))
     }
 }

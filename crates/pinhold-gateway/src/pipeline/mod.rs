@@ -73,7 +73,11 @@ pub struct Subject<'a> {
 impl Line {
     /// A line to the link that some earlier request went out on.
     pub fn to(access: &Access, link: Arc<Link>, ready: Arc<Ready>) -> Line {
-        Line { access: Arc::new(access.through(link)), ready, lease: None }
+        Line {
+            access: Arc::new(access.through(link)),
+            ready,
+            lease: None,
+        }
     }
 
     pub fn link(&self) -> &Arc<Link> {
@@ -82,15 +86,30 @@ impl Line {
 }
 
 impl Passage {
-    pub fn new(gateway: &Arc<Gateway>, world: &Arc<World>, slot: &Arc<Slot>, client: &Client) -> Passage {
+    pub fn new(
+        gateway: &Arc<Gateway>,
+        world: &Arc<World>,
+        slot: &Arc<Slot>,
+        client: &Client,
+    ) -> Passage {
         let (gateway, world, slot) = (gateway.clone(), world.clone(), slot.clone());
-        Passage { gateway, world, slot, agent: client.scope.agent.clone() }
+        Passage {
+            gateway,
+            world,
+            slot,
+            agent: client.scope.agent.clone(),
+        }
     }
 
     pub fn of(gateway: &Arc<Gateway>, server: &str, agent: &Arc<str>) -> Option<Passage> {
         let world = gateway.world.load_full();
         let slot = world.slots.get(server)?.clone();
-        Some(Passage { gateway: gateway.clone(), world, slot, agent: agent.clone() })
+        Some(Passage {
+            gateway: gateway.clone(),
+            world,
+            slot,
+            agent: agent.clone(),
+        })
     }
 
     /// Refuses what no state of the server could allow, before it is started or contacted.
@@ -101,31 +120,52 @@ impl Passage {
             None => {}
         }
         let snapshot = self.gateway.store.snapshot();
-        snapshot.block(&self.agent, &self.slot.name, tool).map_or(Ok(()), |_| Err(Refusal::Blocked))
+        snapshot
+            .block(&self.agent, &self.slot.name, tool)
+            .map_or(Ok(()), |_| Err(Refusal::Blocked))
     }
 
     /// The client's connection, without the lease that a call may need on it.
     pub async fn line(&self, client: &Arc<Client>) -> Result<Line, Refusal> {
-        let (access, ready) = self.gateway.reach(&self.world, &self.slot, client, Need::Calling).await?;
-        Ok(Line { access, ready, lease: None })
+        let (access, ready) = self
+            .gateway
+            .reach(&self.world, &self.slot, client, Need::Calling)
+            .await?;
+        Ok(Line {
+            access,
+            ready,
+            lease: None,
+        })
     }
 
     /// Takes the lease that a request needs if the server could ask its caller something.
     async fn lease(&self, client: &Arc<Client>, mut line: Line) -> Result<Line, Refusal> {
         while line.lease.is_none() && line.access.needs_lease(&line.ready) {
-            let lease = self.gateway.lease(&self.world, &self.slot, client, &line.access).await?;
+            let lease = self
+                .gateway
+                .lease(&self.world, &self.slot, client, &line.access)
+                .await?;
             if lease.link().is_retired() {
                 line = self.line(client).await?;
                 continue;
             }
-            line.ready = lease.link().ready(&self.slot, &self.world.config.watch).await?;
+            line.ready = lease
+                .link()
+                .ready(&self.slot, &self.world.config.watch)
+                .await?;
             line.lease = Some(lease);
         }
         Ok(line)
     }
 
     /// The tool or prompt that a client's name stands for, if it may be used.
-    pub fn usable<'v>(&self, view: &'v View, kind: Kind, name: &str, merged: bool) -> Result<&'v Entry, Refusal> {
+    pub fn usable<'v>(
+        &self,
+        view: &'v View,
+        kind: Kind,
+        name: &str,
+        merged: bool,
+    ) -> Result<&'v Entry, Refusal> {
         let entry = view.find(kind, name, merged).ok_or(Refusal::Unpinned)?;
         let own_name = &*entry.item.name;
         self.admit((kind == Kind::Tool).then_some(own_name))?;
@@ -141,7 +181,12 @@ impl Passage {
     }
 
     /// Relays a request that is not a tool call. A credential in it cannot be approved.
-    pub async fn pass(&self, request: &Request, line: Line, subject: Subject<'_>) -> Result<Reply, Refusal> {
+    pub async fn pass(
+        &self,
+        request: &Request,
+        line: Line,
+        subject: Subject<'_>,
+    ) -> Result<Reply, Refusal> {
         let method = request.message.method();
         if method == "tools/call" {
             return Err(Refusal::Unpinned);
@@ -149,11 +194,28 @@ impl Passage {
         self.admit(None)?;
         unambiguous(request.message.body())?;
         self.refuse_crossings(request.message.body()).await?;
-        let line = if relay::can_ask(&method) { self.lease(request.client(), line).await? } else { line };
-        let prompt = subject.name.filter(|_| subject.is_prompt).map(|name| self.usable(&line.ready.view, Kind::Prompt, name, false));
-        let judged = prompt.transpose()?.map(|entry| (Kind::Prompt, entry.hash()));
+        let line = if relay::can_ask(&method) {
+            self.lease(request.client(), line).await?
+        } else {
+            line
+        };
+        let prompt = subject
+            .name
+            .filter(|_| subject.is_prompt)
+            .map(|name| self.usable(&line.ready.view, Kind::Prompt, name, false));
+        let judged = prompt
+            .transpose()?
+            .map(|entry| (Kind::Prompt, entry.hash()));
         let (Subject { name, edits, .. }, _place) = (subject, self.take_place()?);
-        self.relay(Cleared { request, line, name, edits, judged, approval: None }).await
+        self.relay(Cleared {
+            request,
+            line,
+            name,
+            edits,
+            judged,
+            approval: None,
+        })
+        .await
     }
 
     /// Checks a message for a server that is not a tool call.
@@ -163,30 +225,47 @@ impl Passage {
             (true, _) => Ok(()),
             (false, true) => Err(Refusal::Crossing),
             (false, false) => {
-                let evidence = self.evidence(EntryKind::Notice, "allowed", Refusal::Crossing.word());
-                self.gateway.store.log().record(&Evidence { would_stop: true, ..evidence });
+                let evidence =
+                    self.evidence(EntryKind::Notice, "allowed", Refusal::Crossing.word());
+                self.gateway.store.log().record(&Evidence {
+                    would_stop: true,
+                    ..evidence
+                });
                 Ok(())
             }
         }
     }
 
-    async fn crossings(&self, outgoing: Option<Raw<'_>>) -> Result<Vec<pinhold_flow::Crossing>, Refusal> {
+    async fn crossings(
+        &self,
+        outgoing: Option<Raw<'_>>,
+    ) -> Result<Vec<pinhold_flow::Crossing>, Refusal> {
         let (flow, server) = (&self.world.flow, &self.slot.name);
         match outgoing.filter(|&raw| !flow.is_clear(server, raw)) {
-            Some(raw) => Box::pin(flow.crossings(server, &self.agent, raw)).await.map_err(Refusal::own_fault),
+            Some(raw) => Box::pin(flow.crossings(server, &self.agent, raw))
+                .await
+                .map_err(Refusal::own_fault),
             None => Ok(Vec::new()),
         }
     }
 
     fn evidence<'a>(&'a self, kind: EntryKind, decision: &'a str, reason: &'a str) -> Evidence<'a> {
-        Evidence { agent: &self.agent, server: &self.slot.name, reason, ..Evidence::new(kind, decision) }
+        Evidence {
+            agent: &self.agent,
+            server: &self.slot.name,
+            reason,
+            ..Evidence::new(kind, decision)
+        }
     }
 
     /// Records the refusal of a request that is not a tool call, and words it for the client.
     pub fn refuse(&self, request: &Request, refusal: &Refusal) -> RpcError {
         let detail = serde_json::json!({ "method": request.message.method() });
         let evidence = self.evidence(EntryKind::Refusal, "blocked", refusal.word());
-        self.gateway.store.log().record(&evidence.with_detail(&detail));
+        self.gateway
+            .store
+            .log()
+            .record(&evidence.with_detail(&detail));
         refusal.error(request.client().era(), &self.slot.name)
     }
 }
@@ -194,10 +273,25 @@ impl Passage {
 /// Go's JSON decoder matches keys without regard to case, so beside `name` a `Name` would give
 /// such a server another value than the one that was judged. Alone, it would not be judged at all.
 fn unambiguous(params: Option<Raw>) -> Result<(), Refusal> {
-    const JUDGED: [&str; 7] = ["name", "arguments", "uri", "ref", "taskId", "_meta", "requestState"];
+    const JUDGED: [&str; 7] = [
+        "name",
+        "arguments",
+        "uri",
+        "ref",
+        "taskId",
+        "_meta",
+        "requestState",
+    ];
     let is_judged = |key: &str| JUDGED.contains(&key);
-    let imitates = |key: &str| JUDGED.iter().any(|judged| pinhold_json::same_when_folded(judged, key));
-    let mut keys = params.into_iter().flat_map(Raw::members).filter_map(|(key, _)| key.as_str());
+    let imitates = |key: &str| {
+        JUDGED
+            .iter()
+            .any(|judged| pinhold_json::same_when_folded(judged, key))
+    };
+    let mut keys = params
+        .into_iter()
+        .flat_map(Raw::members)
+        .filter_map(|(key, _)| key.as_str());
     match keys.any(|key| !is_judged(&key) && imitates(&key)) {
         true => Err(Refusal::Invalid(RpcError::invalid_params(
             "a key of `params` differs from a standard one only by case; spell it as the protocol does",

@@ -42,7 +42,11 @@ impl From<Fault> for Refusal {
 impl Refusal {
     pub fn own_fault(cause: impl std::fmt::Display) -> Refusal {
         let cause = pinhold_secrets::mask(&cause.to_string()).into_owned();
-        _ = writeln!(std::io::stderr(), "pinhold: refused a request: {}", pinhold_core::visible(&cause));
+        _ = writeln!(
+            std::io::stderr(),
+            "pinhold: refused a request: {}",
+            pinhold_core::visible(&cause)
+        );
         Refusal::OwnFault
     }
 
@@ -105,7 +109,9 @@ impl Refusal {
             Refusal::Unpinned => -32022 + shift,
             Refusal::Removed => code::INVALID_PARAMS,
             Refusal::Blocked | Refusal::Told(..) | Refusal::Crossing | Refusal::Flagged => -31000,
-            Refusal::Busy(_) | Refusal::Unavailable(_) | Refusal::OwnFault | Refusal::Left => code::INTERNAL,
+            Refusal::Busy(_) | Refusal::Unavailable(_) | Refusal::OwnFault | Refusal::Left => {
+                code::INTERNAL
+            }
         };
         let data = Payload::object([("reason", Payload::string(self.word()))]);
         RpcError::with_data(code, self.text(server), data)
@@ -115,19 +121,28 @@ impl Refusal {
     /// can act on is a result. A call that asked for a task can have no such result.
     pub fn reply_to_call(&self, request: &Request, server: &str) -> Reply {
         let era = request.client().era();
-        let for_the_model = matches!(self, Refusal::Told(..) | Refusal::Blocked | Refusal::Flagged);
+        let for_the_model = matches!(
+            self,
+            Refusal::Told(..) | Refusal::Blocked | Refusal::Flagged
+        );
         if !for_the_model || request.message.get("task").is_some() {
             return Err(self.error(era, server));
         }
         let members = [
             ("content", Payload::array([text_block(&self.text(server))])),
             ("isError", Payload::json("true")),
-            ("_meta", Payload::object([("pinhold/reason", Payload::string(self.word()))])),
+            (
+                "_meta",
+                Payload::object([("pinhold/reason", Payload::string(self.word()))]),
+            ),
         ];
         Ok(bridge::result(era, "tools/call", members))
     }
 }
 
 pub fn text_block(text: &str) -> Payload {
-    Payload::object([("type", Payload::string("text")), ("text", Payload::string(text))])
+    Payload::object([
+        ("type", Payload::string("text")),
+        ("text", Payload::string(text)),
+    ])
 }

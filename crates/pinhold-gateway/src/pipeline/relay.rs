@@ -30,15 +30,25 @@ impl Drop for Place<'_> {
 
 /// Whether a server may put questions to the caller of this method.
 pub fn can_ask(method: &str) -> bool {
-    matches!(method, "tools/call" | "prompts/get" | "resources/read" | "tasks/result")
+    matches!(
+        method,
+        "tools/call" | "prompts/get" | "resources/read" | "tasks/result"
+    )
 }
 
 impl Passage {
     pub(super) fn take_place(&self) -> Result<Place<'_>, Refusal> {
-        let (in_flight, most) = (&self.slot.upstream.in_flight, self.world.config.limits.calls);
+        let (in_flight, most) = (
+            &self.slot.upstream.in_flight,
+            self.world.config.limits.calls,
+        );
         let taken = in_flight.fetch_add(1, Relaxed);
         let place = Place(in_flight);
-        if taken < most { Ok(place) } else { Err(Refusal::Busy(most)) }
+        if taken < most {
+            Ok(place)
+        } else {
+            Err(Refusal::Busy(most))
+        }
     }
 
     pub(super) async fn relay(&self, mut cleared: Cleared<'_>) -> Result<Reply, Refusal> {
@@ -56,17 +66,25 @@ impl Passage {
         let mut round = Vec::new();
         for _ in 0..MOST_ROUNDS {
             let reply = match self.exchange(&mut cleared, &round).await {
-                Err(fault) if fault.is_unsent() => Box::pin(self.reopen_and_exchange(&mut cleared, &round)).await?,
+                Err(fault) if fault.is_unsent() => {
+                    Box::pin(self.reopen_and_exchange(&mut cleared, &round)).await?
+                }
                 reply => reply?,
             };
             let modern = cleared.line.ready.live.connection.era() == Era::Modern;
-            let asks = (modern && reply.shape() == Shape::Result).then(|| bridge::input_required(&reply));
+            let asks =
+                (modern && reply.shape() == Shape::Result).then(|| bridge::input_required(&reply));
             match asks.flatten() {
-                Some(_) if our_rounds => round = Box::pin(self.next_round(&cleared, &reply)).await?,
+                Some(_) if our_rounds => {
+                    round = Box::pin(self.next_round(&cleared, &reply)).await?
+                }
                 _ => return self.finish(&cleared, &reply).await,
             }
         }
-        Err(Fault::Malformed(format!("it still asks for input after {MOST_ROUNDS} rounds")).into())
+        Err(Fault::Malformed(format!(
+            "it still asks for input after {MOST_ROUNDS} rounds"
+        ))
+        .into())
     }
 
     async fn prepare_old_server(&self, cleared: &Cleared<'_>) {
@@ -76,8 +94,15 @@ impl Passage {
         {
             *live.ears.log_level.lock() = Some(level);
             if crate::reach::lists::offers(live.connection.opening(), "logging") {
-                let set = Outgoing::own("logging/setLevel", [("level", Payload::string(level.as_str()))]);
-                _ = Box::pin(timeout(SET_LEVEL_TIME, live.connection.request(live.connection.mint(), set))).await;
+                let set = Outgoing::own(
+                    "logging/setLevel",
+                    [("level", Payload::string(level.as_str()))],
+                );
+                _ = Box::pin(timeout(
+                    SET_LEVEL_TIME,
+                    live.connection.request(live.connection.mint(), set),
+                ))
+                .await;
             }
         }
         if outlet.client().era() == Era::Modern && can_ask(&cleared.request.message.method()) {
@@ -89,10 +114,23 @@ impl Passage {
     }
 
     /// One request and its reply. The time-out counts silence, so progress extends it.
-    async fn exchange(&self, cleared: &mut Cleared<'_>, round: &[Edit<'static>]) -> Result<Message, Fault> {
+    async fn exchange(
+        &self,
+        cleared: &mut Cleared<'_>,
+        round: &[Edit<'static>],
+    ) -> Result<Message, Fault> {
         let approval = cleared.approval.take();
-        let Cleared { request, line, name, .. } = &*cleared;
-        let (connection, client, method) = (&line.ready.live.connection, request.client(), request.message.method());
+        let Cleared {
+            request,
+            line,
+            name,
+            ..
+        } = &*cleared;
+        let (connection, client, method) = (
+            &line.ready.live.connection,
+            request.client(),
+            request.message.method(),
+        );
         let name = *name;
         let tool = name.filter(|_| method == "tools/call");
         let mut outgoing = Outgoing {
@@ -105,19 +143,30 @@ impl Passage {
         };
         if connection.era() == Era::Modern {
             let entry = tool.and_then(|tool| line.ready.view.find(Kind::Tool, tool, false));
-            let headers = entry.map(|entry| entry.checks().1.headers(request.message.get("arguments")));
+            let headers =
+                entry.map(|entry| entry.checks().1.headers(request.message.get("arguments")));
             outgoing.param_headers = headers.unwrap_or_default();
             outgoing.log_level = request.outlet.log_level().or(default_log_level(client));
         }
         if connection.era() != client.era() {
-            let other_eras = if client.era() == Era::Modern { "inputResponses" } else { "task" };
+            let other_eras = if client.era() == Era::Modern {
+                "inputResponses"
+            } else {
+                "task"
+            };
             outgoing.edits.push((other_eras, None));
         }
 
         let patience = self.slot.server.timeout_of(tool.unwrap_or_default());
         let id = connection.mint();
-        let waiting = line.ready.live.ears.expect(id, &request.outlet, can_ask(&method));
-        approval.map(pinhold_store::Claim::spend);
+        let waiting = line
+            .ready
+            .live
+            .ears
+            .expect(id, &request.outlet, can_ask(&method));
+        if let Some(approval) = approval {
+            approval.spend();
+        }
         request.outlet.commit();
         let mut reply = std::pin::pin!(connection.request(id, outgoing));
         let mut heard = Instant::now();
@@ -125,17 +174,28 @@ impl Passage {
             if let Ok(reply) = timeout_at(heard + patience, &mut reply).await {
                 return reply;
             }
-            let later = waiting.last_heard().map(Instant::from).filter(|&at| at > heard);
+            let later = waiting
+                .last_heard()
+                .map(Instant::from)
+                .filter(|&at| at > heard);
             heard = later.ok_or(Fault::Timeout(patience))?;
         }
     }
 
     /// The server never saw the request, so it goes out once more, on a new and checked connection.
-    async fn reopen_and_exchange(&self, cleared: &mut Cleared<'_>, round: &[Edit<'static>]) -> Result<Message, Refusal> {
+    async fn reopen_and_exchange(
+        &self,
+        cleared: &mut Cleared<'_>,
+        round: &[Edit<'static>],
+    ) -> Result<Message, Refusal> {
         let client = cleared.request.client();
         cleared.line.lease = None;
         cleared.line = self.lease(client, self.line(client).await?).await?;
-        self.still_usable(&cleared.line.ready.view, cleared.judged, cleared.name.unwrap_or_default())?;
+        self.still_usable(
+            &cleared.line.ready.view,
+            cleared.judged,
+            cleared.name.unwrap_or_default(),
+        )?;
         if cleared.request.outlet.has_left() {
             return Err(Refusal::Left);
         }
@@ -143,26 +203,43 @@ impl Passage {
     }
 
     /// Asks the caller what a 2026-07-28 server wants to know, and gives the edits for the retry.
-    async fn next_round(&self, cleared: &Cleared<'_>, reply: &Message) -> Result<Vec<Edit<'static>>, Refusal> {
+    async fn next_round(
+        &self,
+        cleared: &Cleared<'_>,
+        reply: &Message,
+    ) -> Result<Vec<Edit<'static>>, Refusal> {
         let (doc, outlet) = (reply.doc(), &cleared.request.outlet);
-        let questions = self.questions(outlet.client(), doc, reply.get("inputRequests")).await?;
+        let questions = self
+            .questions(outlet.client(), doc, reply.get("inputRequests"))
+            .await?;
         let mut answers = None;
         if questions.is_empty() {
             tokio::time::sleep(EMPTY_ROUND_PAUSE).await;
         } else {
-            let given = self.checked_answers(outlet.ask(&questions).await.map_err(Refusal::Invalid)?).await?;
+            let given = self
+                .checked_answers(outlet.ask(&questions).await.map_err(Refusal::Invalid)?)
+                .await?;
             answers = Some(Payload::of(&given, given.root()));
         }
         // A person may have taken minutes, in which the tool can have drifted or been blocked.
         let link = cleared.line.link();
-        let view = link.current().map_or(cleared.line.ready.view.clone(), |ready| ready.view.clone());
+        let view = link
+            .current()
+            .map_or(cleared.line.ready.view.clone(), |ready| ready.view.clone());
         self.still_usable(&view, cleared.judged, cleared.name.unwrap_or_default())?;
-        let state = reply.get("requestState").map(|state| Payload::of(doc, state));
+        let state = reply
+            .get("requestState")
+            .map(|state| Payload::of(doc, state));
         Ok(vec![("inputResponses", answers), ("requestState", state)])
     }
 
     async fn finish(&self, cleared: &Cleared<'_>, reply: &Message) -> Result<Reply, Refusal> {
-        let Cleared { request, line, name, .. } = cleared;
+        let Cleared {
+            request,
+            line,
+            name,
+            ..
+        } = cleared;
         let (method, client) = (request.message.method(), request.client());
         let (from, to) = (line.ready.live.connection.era(), client.era());
         let tool = name.filter(|_| method == "tools/call").unwrap_or_default();
@@ -171,12 +248,20 @@ impl Passage {
         if self.inspect(reply.body(), tool).await? {
             edits.push(warning(reply.doc(), reply.body()));
         }
-        let crossing = Crossing { from, to, method: &method, identity: &line.ready.view.identity };
+        let crossing = Crossing {
+            from,
+            to,
+            method: &method,
+            identity: &line.ready.view.identity,
+        };
         if reply.shape() == Shape::Error {
             return Ok(Err(crossing.error(reply, edits)));
         }
         // Questions also come inside the state of a task.
-        if let Some(requests) = (to == Era::Modern).then(|| reply.get("inputRequests")).flatten() {
+        if let Some(requests) = (to == Era::Modern)
+            .then(|| reply.get("inputRequests"))
+            .flatten()
+        {
             let questions = Box::pin(self.questions(client, reply.doc(), Some(requests))).await?;
             if !edits.is_empty() || client.scope.server.is_none() {
                 edits = vec![("inputRequests", Some(Question::all(&questions)))];

@@ -29,10 +29,20 @@ pub async fn call(gateway: Arc<Gateway>, request: Request) -> Reply {
     let Some(slot) = world.owner(&client.scope, &name).cloned() else {
         let evidence = Evidence::new(EntryKind::Refusal, "blocked");
         let (agent, reason) = (&*client.scope.agent, Refusal::Unpinned.word());
-        gateway.store.log().record(&Evidence { agent, tool: &name, reason, ..evidence });
+        gateway.store.log().record(&Evidence {
+            agent,
+            tool: &name,
+            reason,
+            ..evidence
+        });
         return Refusal::Unpinned.reply_to_call(&request, "");
     };
-    let passage = Passage { agent: client.scope.agent.clone(), gateway, world, slot };
+    let passage = Passage {
+        agent: client.scope.agent.clone(),
+        gateway,
+        world,
+        slot,
+    };
     let mut trail = Trail::start(&passage, &request, &name);
 
     let mut tool = None;
@@ -50,20 +60,34 @@ pub async fn call(gateway: Arc<Gateway>, request: Request) -> Reply {
         _ => (EntryKind::Refusal, "blocked"),
     };
     let evidence = passage.evidence(kind, decision, refusal.word());
-    passage.gateway.store.log().record(&about(evidence, &request, &name, tool.as_ref()));
+    passage
+        .gateway
+        .store
+        .log()
+        .record(&about(evidence, &request, &name, tool.as_ref()));
     refusal.reply_to_call(&request, &passage.slot.name)
 }
 
 impl Passage {
-    async fn call(&self, request: &Request, name: &str, judged: &mut Option<Tool>) -> Result<Reply, Refusal> {
+    async fn call(
+        &self,
+        request: &Request,
+        name: &str,
+        judged: &mut Option<Tool>,
+    ) -> Result<Reply, Refusal> {
         let (client, arguments) = (request.client(), request.message.get("arguments"));
         let merged = client.scope.server.is_none();
         self.admit(None)?;
         unambiguous(request.message.body())?;
-        let line = self.line(client).await.map_err(|fault| self.despite(fault, name, merged))?;
+        let line = self
+            .line(client)
+            .await
+            .map_err(|fault| self.despite(fault, name, merged))?;
         let view = line.ready.view.clone();
         let listed = view.find(Kind::Tool, name, merged);
-        Warnings::default().add(&self.slot, &view, listed).send(request);
+        Warnings::default()
+            .add(&self.slot, &view, listed)
+            .send(request);
 
         let stranger;
         let entry = match self.usable(&view, Kind::Tool, name, merged) {
@@ -97,11 +121,20 @@ impl Passage {
         }
 
         let _place = self.take_place()?;
-        let would_stop = governed.would_stop.or_else(|| self.enforce_would_stop(entry));
-        let mut evidence = self.evidence(EntryKind::Call, "allowed", would_stop.unwrap_or(governed.ground));
+        let would_stop = governed
+            .would_stop
+            .or_else(|| self.enforce_would_stop(entry));
+        let mut evidence = self.evidence(
+            EntryKind::Call,
+            "allowed",
+            would_stop.unwrap_or(governed.ground),
+        );
         evidence.would_stop = would_stop.is_some();
         evidence.request = approval.as_ref().map_or("", |claim| &claim.request().id);
-        let (log, evidence) = (self.gateway.store.log(), about(evidence, request, name, Some(tool)));
+        let (log, evidence) = (
+            self.gateway.store.log(),
+            about(evidence, request, name, Some(tool)),
+        );
         let recorded = match weighty {
             true => Box::pin(log.admit_durably(&evidence)).await,
             false => log.admit(&evidence).await,
@@ -111,9 +144,20 @@ impl Passage {
             return Err(Refusal::Left);
         }
 
-        let edits = merged.then(|| ("name", Some(Payload::string(&tool.name)))).into_iter().collect();
+        let edits = merged
+            .then(|| ("name", Some(Payload::string(&tool.name))))
+            .into_iter()
+            .collect();
         let name = Some(&*tool.name);
-        self.relay(Cleared { request, line, name, edits, judged, approval }).await
+        self.relay(Cleared {
+            request,
+            line,
+            name,
+            edits,
+            judged,
+            approval,
+        })
+        .await
     }
 
     /// What the pins alone say of a call whose server cannot be reached.
@@ -142,7 +186,10 @@ impl Passage {
             live: None,
             pin_hash: None,
             runtime_hash: Some(pinhold_core::hash(&definition)),
-            class: pin.map_or_else(|| pinhold_core::classify::propose(&definition).class, |pin| pin.class),
+            class: pin.map_or_else(
+                || pinhold_core::classify::propose(&definition).class,
+                |pin| pin.class,
+            ),
             approved: 0,
             changes: Vec::new(),
             findings: Vec::new(),
@@ -150,9 +197,18 @@ impl Passage {
         Ok(Entry::new(&self.slot, item))
     }
 
-    fn check_arguments(&self, request: &Request, entry: &Entry, arguments: Option<Raw>) -> Result<(), Refusal> {
+    fn check_arguments(
+        &self,
+        request: &Request,
+        entry: &Entry,
+        arguments: Option<Raw>,
+    ) -> Result<(), Refusal> {
         let (schema, params) = entry.checks();
-        if let Some(headers) = request.headers.as_ref().filter(|_| request.client().era() == Era::Modern) {
+        if let Some(headers) = request
+            .headers
+            .as_ref()
+            .filter(|_| request.client().era() == Era::Modern)
+        {
             params.check(headers, arguments).map_err(Refusal::Invalid)?;
         }
         if entry.class() == Class::ReadOnly && !self.world.policy.is_configured() {
@@ -160,17 +216,22 @@ impl Passage {
         }
         let declared = |key: Raw| {
             let properties = entry.schema().and_then(|schema| schema.get("properties"));
-            properties.zip(key.as_str()).is_some_and(|(properties, key)| properties.get(&key).is_some())
+            properties
+                .zip(key.as_str())
+                .is_some_and(|(properties, key)| properties.get(&key).is_some())
         };
         if let Some((one, other)) = arguments.and_then(Raw::case_twins)
             && !(declared(one) && declared(other))
         {
-            let text = "Two arguments have names that differ only by case. Send one, and call again.";
+            let text =
+                "Two arguments have names that differ only by case. Send one, and call again.";
             return Err(Refusal::Told("invalid_arguments", text.into()));
         }
         match entry.class() {
             Class::ReadOnly => Ok(()),
-            _ => schema.check(arguments).map_err(|bad| Refusal::Told("invalid_arguments", bad.to_string())),
+            _ => schema
+                .check(arguments)
+                .map_err(|bad| Refusal::Told("invalid_arguments", bad.to_string())),
         }
     }
 
@@ -178,7 +239,8 @@ impl Passage {
     async fn check_again(&self, mut line: Line) -> Result<Line, Refusal> {
         let link = line.link().clone();
         // The pins may have been replaced during the wait.
-        let now = Passage::of(&self.gateway, &self.slot.name, &self.agent).ok_or(Refusal::Unpinned)?;
+        let now =
+            Passage::of(&self.gateway, &self.slot.name, &self.agent).ok_or(Refusal::Unpinned)?;
         now.admit(None)?;
         link.require_check();
         line.ready = link.ready(&now.slot, &now.world.config.watch).await?;
@@ -186,9 +248,16 @@ impl Passage {
     }
 
     /// Whether a newer comparison still has the very definition that was judged.
-    pub(super) fn still_usable(&self, view: &View, judged: Option<(Kind, Option<Digest>)>, name: &str) -> Result<(), Refusal> {
+    pub(super) fn still_usable(
+        &self,
+        view: &View,
+        judged: Option<(Kind, Option<Digest>)>,
+        name: &str,
+    ) -> Result<(), Refusal> {
         match judged {
-            Some((kind, hash)) if self.usable(view, kind, name, false)?.hash() != hash => Err(Refusal::Poisoned),
+            Some((kind, hash)) if self.usable(view, kind, name, false)?.hash() != hash => {
+                Err(Refusal::Poisoned)
+            }
             _ => Ok(()),
         }
     }
@@ -207,11 +276,20 @@ impl Passage {
 
 impl Tool {
     fn of(entry: &Entry) -> Tool {
-        Tool { name: entry.item.name.clone(), class: entry.class(), hash: entry.hash().or(entry.item.pin_hash) }
+        Tool {
+            name: entry.item.name.clone(),
+            class: entry.class(),
+            hash: entry.hash().or(entry.item.pin_hash),
+        }
     }
 }
 
-fn about<'a>(evidence: Evidence<'a>, request: &'a Request, name: &'a str, tool: Option<&'a Tool>) -> Evidence<'a> {
+fn about<'a>(
+    evidence: Evidence<'a>,
+    request: &'a Request,
+    name: &'a str,
+    tool: Option<&'a Tool>,
+) -> Evidence<'a> {
     Evidence {
         tool: tool.map_or(name, |tool| &tool.name),
         class: tool.map(|tool| tool.class),
@@ -234,13 +312,30 @@ impl<'a> Trail<'a> {
         let otlp = &passage.gateway.otlp;
         let mut span = Span::default();
         if otlp.is_on() {
-            let header = || request.headers.as_ref()?.get("traceparent")?.to_str().ok().map(Into::into);
-            let parent = request.message.meta("traceparent").and_then(Raw::as_str).or_else(header);
+            let header = || {
+                request
+                    .headers
+                    .as_ref()?
+                    .get("traceparent")?
+                    .to_str()
+                    .ok()
+                    .map(Into::into)
+            };
+            let parent = request
+                .message
+                .meta("traceparent")
+                .and_then(Raw::as_str)
+                .or_else(header);
             span = otlp.span("tools/call", Some(name), parent.as_deref());
             span.set("pinhold.server", &passage.slot.name);
             span.set("pinhold.agent", &passage.agent);
         }
-        Trail { metrics: &passage.slot.upstream.metrics, started: Instant::now(), outcome: Outcome::Cancelled, span }
+        Trail {
+            metrics: &passage.slot.upstream.metrics,
+            started: Instant::now(),
+            outcome: Outcome::Cancelled,
+            span,
+        }
     }
 }
 

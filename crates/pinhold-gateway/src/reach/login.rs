@@ -12,7 +12,9 @@ use pinhold_oauth::{Account, Error, TokenSource};
 struct Login(TokenSource);
 
 pub fn authorizer(config: &Config, server: &str) -> Result<Arc<dyn Authorizer>, Error> {
-    Ok(Arc::new(Login(TokenSource::new(Account::of(config, server)?))))
+    Ok(Arc::new(Login(TokenSource::new(Account::of(
+        config, server,
+    )?))))
 }
 
 fn fault(error: Error) -> Fault {
@@ -20,13 +22,17 @@ fn fault(error: Error) -> Fault {
         return Fault::NeedsLogin(error.to_string());
     }
     // The error may quote the authorization server, so a model must not read it.
-    Fault::NoToken { last_words: error.to_string() }
+    Fault::NoToken {
+        last_words: error.to_string(),
+    }
 }
 
 impl Authorizer for Login {
     fn header(&self) -> BoxFuture<'_, Result<Option<HeaderValue>, Fault>> {
         let bearer = self.0.bearer();
-        bearer.map(|bearer| Ok(bearer.map_err(fault)?.map(|it| it.header().clone()))).boxed()
+        bearer
+            .map(|bearer| Ok(bearer.map_err(fault)?.map(|it| it.header().clone())))
+            .boxed()
     }
 
     fn refused<'a>(
@@ -37,7 +43,10 @@ impl Authorizer for Login {
         async move {
             let current = self.0.bearer().await.map_err(fault)?;
             if current.as_ref().map(|bearer| bearer.header()) == sent {
-                self.0.refused(current.as_ref(), challenge).await.map_err(fault)?;
+                self.0
+                    .refused(current.as_ref(), challenge)
+                    .await
+                    .map_err(fault)?;
             }
             Ok(())
         }

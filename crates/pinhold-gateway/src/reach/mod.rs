@@ -97,7 +97,10 @@ impl Route {
                 Resolved::Command(launch) => return Ok(Target::Command(Box::new(command(launch)))),
                 Resolved::Url(resolved) => {
                     let authorizer = login::authorizer(config, name).map_err(unreachable)?;
-                    let remote = Remote { authorizer: Some(authorizer), ..remote(resolved)? };
+                    let remote = Remote {
+                        authorizer: Some(authorizer),
+                        ..remote(resolved)?
+                    };
                     self.remote.get_or_init(|| remote)
                 }
             },

@@ -59,7 +59,10 @@ impl Question {
         Payload::object(questions.iter().map(|question| {
             let method = ("method", Payload::string(&question.method));
             let params = question.params.clone().map(|params| ("params", params));
-            (question.key.as_str(), Payload::object([method].into_iter().chain(params)))
+            (
+                question.key.as_str(),
+                Payload::object([method].into_iter().chain(params)),
+            )
         }))
     }
 }
@@ -180,7 +183,11 @@ impl Outlet {
 
     async fn ask_by_result(&self, questions: &[Question]) -> Result<Payload, RpcError> {
         let (sender, retry) = oneshot::channel();
-        self.0.round.lock().asking.push((Question::all(questions), sender));
+        self.0
+            .round
+            .lock()
+            .asking
+            .push((Question::all(questions), sender));
         self.set(Flag::Asking);
         self.0.mailbox.wake();
         let gone = || RpcError::internal("the client did not answer");

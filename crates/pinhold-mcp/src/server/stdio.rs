@@ -125,7 +125,9 @@ impl Peer {
             (Shape::Notification, _) if message.method() == "notifications/cancelled" => {
                 self.calls.cancel(&message);
             }
-            (Shape::Notification, Some(client)) => self.front.handler.clone().notified(client, message),
+            (Shape::Notification, Some(client)) => {
+                self.front.handler.clone().notified(client, message)
+            }
             (_, Some(client)) => client.answered(message),
             (_, None) => {}
         }

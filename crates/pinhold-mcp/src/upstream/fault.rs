@@ -51,7 +51,9 @@ impl Fault {
     /// The end of its standard error, or its error's message. Unreviewed and unescaped.
     pub fn last_words(&self) -> &str {
         match self {
-            Fault::Exited { last_words, .. } | Fault::NoToken { last_words } | Fault::Refused { last_words, .. } => last_words,
+            Fault::Exited { last_words, .. }
+            | Fault::NoToken { last_words }
+            | Fault::Refused { last_words, .. } => last_words,
             Fault::WrongEra(fault) => fault.last_words(),
             _ => "",
         }

@@ -41,13 +41,19 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
 }
 
 async fn serve(args: Args, config: Config) -> anyhow::Result<Exit> {
-    let address = resolve(args.listen.as_ref().unwrap_or(&config.serve.listen), "--listen")?;
+    let address = resolve(
+        args.listen.as_ref().unwrap_or(&config.serve.listen),
+        "--listen",
+    )?;
     if !address.ip().is_loopback() {
         bail!(
             "{address} is not a loopback address, and callers do not authenticate; listen on 127.0.0.1"
         );
     }
-    let admin = args.admin_listen.as_ref().unwrap_or(&config.serve.admin_listen);
+    let admin = args
+        .admin_listen
+        .as_ref()
+        .unwrap_or(&config.serve.admin_listen);
     let listener = bind(address, "--listen")?;
     let admin = bind(resolve(admin, "--admin-listen")?, "--admin-listen")?;
 
@@ -71,16 +77,29 @@ async fn serve(args: Args, config: Config) -> anyhow::Result<Exit> {
 }
 
 fn resolve(address: &str, option: &str) -> anyhow::Result<SocketAddr> {
-    let found = address.to_socket_addrs().ok().and_then(|all| all.min_by_key(SocketAddr::is_ipv6));
-    found.with_context(|| format!("`{address}` is not an address; give {option} a host and port, as in 127.0.0.1:7400"))
+    let found = address
+        .to_socket_addrs()
+        .ok()
+        .and_then(|all| all.min_by_key(SocketAddr::is_ipv6));
+    found.with_context(|| {
+        format!(
+            "`{address}` is not an address; give {option} a host and port, as in 127.0.0.1:7400"
+        )
+    })
 }
 
 fn bind(address: SocketAddr, option: &str) -> anyhow::Result<TcpListener> {
     let listen = || {
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        let socket = if address.is_ipv4() {
+            TcpSocket::new_v4()
+        } else {
+            TcpSocket::new_v6()
+        }?;
         socket.set_reuseaddr(cfg!(unix))?;
         socket.bind(address)?;
         socket.listen(BACKLOG)
     };
-    listen().map_err(|error| anyhow::anyhow!("cannot listen on {address}: {error}; choose another with {option}"))
+    listen().map_err(|error| {
+        anyhow::anyhow!("cannot listen on {address}: {error}; choose another with {option}")
+    })
 }

@@ -214,7 +214,10 @@ impl Endpoint {
             } else if message.method() == "notifications/cancelled" {
                 session.calls.cancel(&message);
             } else {
-                self.front.handler.clone().notified(&session.client, message);
+                self.front
+                    .handler
+                    .clone()
+                    .notified(&session.client, message);
             }
         }
         Ok(body::empty(StatusCode::ACCEPTED))

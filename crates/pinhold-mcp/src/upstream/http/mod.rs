@@ -108,7 +108,9 @@ impl Origin {
                     authorizer.refused(token.as_ref(), challenge()).await?;
                     refreshed = true;
                 }
-                (StatusCode::UNAUTHORIZED, Some(authorizer)) => return Err(authorizer.needs_login()),
+                (StatusCode::UNAUTHORIZED, Some(authorizer)) => {
+                    return Err(authorizer.needs_login());
+                }
                 (StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT, _)
                     if redirects < MOST_REDIRECTS =>
                 {
