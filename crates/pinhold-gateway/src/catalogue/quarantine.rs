@@ -71,7 +71,10 @@ pub async fn lift_approved(gateway: &Gateway, world: &World) {
             .filter(|held| is_approved_again(slot, held))
         {
             let by = &slot.pins().approved_by;
-            _ = gateway.store.release(name, held.kind, &held.name, by).await;
+            _ = gateway
+                .store
+                .release_approved(name, held.kind, &held.name, held.approved, by)
+                .await;
         }
     }
 }
