@@ -32,16 +32,11 @@ impl Found {
     /// encoding that it had there, and for a private key one line that holds secret material.
     pub fn secret<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
         let written = &text[self.range.clone()];
-        let plain = match self.kind {
+        match self.kind {
             PRIVATE_KEY => Cow::Owned(secret_line(&unescaped(written)).to_vec()),
             URL_PASSWORD => percent_encoding::percent_decode(&unescaped(written)).collect(),
             _ => wrapped_password(written)
                 .map_or_else(|| unescaped(unpunctuated(written)), Cow::Owned),
-        };
-        if plain.len() < MIN_LENGTH {
-            Cow::Borrowed(written)
-        } else {
-            plain
         }
     }
 }
