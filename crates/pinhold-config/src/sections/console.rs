@@ -8,7 +8,10 @@ use super::prelude::*;
 pub struct Console {
     /// How long a login lasts.
     pub session: Time,
-    /// The bearer token for `/metrics` from other machines.
+    /// An SSH key with which admins can accept a changed tool in the console. Without one, the
+    /// console shows the command to run.
+    pub signing_key: Option<ConfigPath>,
+    /// The bearer token that `/metrics` asks for. Without one, only this machine may read them.
     pub metrics_token: Option<Template>,
     /// The agents that each person runs. Nobody approves their own agent's call.
     pub owners: BTreeMap<String, Vec<String>>,
@@ -54,6 +57,7 @@ impl Default for Console {
     fn default() -> Self {
         Self {
             session: Time::hours(12),
+            signing_key: None,
             metrics_token: None,
             owners: BTreeMap::new(),
             oidc: None,
@@ -70,6 +74,23 @@ impl Console {
 
     pub(crate) fn tighten(&mut self, new: &Self) {
         self.session = self.session.min(new.session);
+        for (owner, agents) in &new.owners {
+            let owned = self.owners.entry(owner.clone()).or_default();
+            owned.retain(|agent| !agents.contains(agent));
+            owned.extend_from_slice(agents);
+        }
+        if new.oidc.is_none()
+            && let Some(running) = &mut self.oidc
+        {
+            // The table itself stays, or approval links would stop asking for a login.
+            for role in [
+                &mut running.viewers,
+                &mut running.approvers,
+                &mut running.admins,
+            ] {
+                role.clear();
+            }
+        }
         if let (Some(running), Some(new)) = (&mut self.oidc, &new.oidc) {
             only_remove(&mut running.viewers, &new.viewers);
             only_remove(&mut running.approvers, &new.approvers);

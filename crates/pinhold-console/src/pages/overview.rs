@@ -1,0 +1,120 @@
+//! The first page: whether anything needs a person, and how each server stands.
+
+use std::time::Duration;
+
+use askama::Template;
+use jiff::Timestamp;
+use pinhold_core::Mode;
+use pinhold_store::{Activity, Block, Target};
+use serde::Serialize;
+
+use super::Visit;
+use super::chart::Chart;
+use super::servers::block_link;
+use crate::filters::{self, counted};
+use crate::picture::Server;
+use crate::problem::Problem;
+use crate::reply::Reply;
+
+/// Each range's name, its length and the length of one bar, in minutes.
+const RANGES: [(&str, u64, u64); 4] = [
+    ("1h", 60, 1),
+    ("24h", 24 * 60, 30),
+    ("7d", 7 * 24 * 60, 180),
+    ("30d", 30 * 24 * 60, 720),
+];
+
+#[derive(Template, Serialize)]
+#[template(path = "overview.html")]
+struct Overview<'a> {
+    #[serde(skip)]
+    visit: &'a Visit<'a>,
+    tool_count: usize,
+    pinned_count: usize,
+    open_alerts: usize,
+    pending_approvals: usize,
+    /// Why calls are being refused for want of evidence.
+    evidence_failure: Option<String>,
+    /// Those that need a look come first.
+    servers: Vec<&'a Server>,
+    blocks: &'a [Block],
+    range: &'static str,
+    activity: Vec<Activity>,
+}
+
+pub async fn show(visit: &Visit<'_>) -> Result<Reply, Problem> {
+    let wanted = visit.request.param("range").unwrap_or("24h");
+    let (range, length, step) = (RANGES.into_iter().find(|(name, ..)| *name == wanted))
+        .ok_or_else(|| Problem::invalid("The parameter `range` is 1h, 24h, 7d or 30d."))?;
+    let since = Timestamp::now() - Duration::from_mins(length - step);
+    let activity = visit.store.activity(since, Duration::from_mins(step));
+
+    let mut servers: Vec<_> = visit.picture.servers.iter().collect();
+    let rank = |state| ["bad", "warn"].map(|tone| filters::tone(state) != tone);
+    servers.sort_by_key(|server| rank(server.state));
+    let rules = visit.store.snapshot();
+    let overview = Overview {
+        visit,
+        tool_count: servers.iter().map(|server| server.tool_count).sum(),
+        pinned_count: servers.iter().map(|server| server.pinned_count).sum(),
+        open_alerts: visit.picture.open_alerts().count(),
+        pending_approvals: visit.pending.len(),
+        evidence_failure: visit.store.log().failure(),
+        servers,
+        blocks: rules.blocks(),
+        range,
+        activity: activity.await?,
+    };
+    visit.show("Overview", &overview)
+}
+
+impl Overview<'_> {
+    fn in_state(&self, state: &str) -> usize {
+        self.servers.iter().filter(|it| it.state == state).count()
+    }
+
+    fn newest_alert(&self) -> Option<Timestamp> {
+        self.visit.picture.open_alerts().map(|it| it.since).max()
+    }
+
+    /// It claims that all is well only if every server has been checked.
+    fn headline(&self) -> String {
+        let troubled = ["unpinned", "refused", "unreachable"].map(|it| self.in_state(it));
+        let needs = [
+            (self.open_alerts, "alert", "to review"),
+            (self.pending_approvals, "call", "waiting for approval"),
+            (troubled.iter().sum(), "server", "in need of attention"),
+        ];
+        let needs = needs.into_iter().filter(|(count, ..)| *count > 0);
+        let needs: Vec<_> = needs
+            .map(|(count, noun, what)| format!("{} {what}", counted(count, noun)))
+            .collect();
+        if !needs.is_empty() {
+            needs[..needs.len().min(2)].join(", ")
+        } else if self.servers.is_empty() {
+            "No servers yet".into()
+        } else if self.in_state("verified") == self.servers.len() {
+            "Every server matched its pins at its last check".into()
+        } else {
+            "Nothing is waiting for you".into()
+        }
+    }
+
+    fn unenforced(&self) -> usize {
+        let servers = self.servers.iter();
+        servers.filter(|it| it.mode != Mode::Enforce).count()
+    }
+
+    fn charts(&self) -> [Chart; 3] {
+        let chart = |look, count| Chart::new(look, self.range, &self.activity, count);
+        [
+            chart(("Calls", "info"), |it| it.calls),
+            chart(("Refusals", "warn"), |it| it.refusals),
+            chart(("Drift", "bad"), |it| it.drifts),
+        ]
+    }
+
+    fn unblock_link(&self, target: &Target) -> String {
+        block_link("/unblock", target)
+    }
+}
