@@ -17,6 +17,8 @@ def tools() -> Tools:
 def project(tools: Tools, tmp_path: Path) -> Iterator[Project]:
     with Project(tools, tmp_path) as project:
         yield project
+    # pytest shows this only for a test that failed.
+    print(project.logs())
 
 
 @pytest.fixture

@@ -44,7 +44,7 @@ class Gateway:
 
 class Project:
     """Commands run in `folder` with `env`, which a test may change. Leaving the `with` block
-    stops whatever was started, and prints its output for pytest to show on a failure."""
+    stops whatever was started."""
 
     def __init__(self, tools: Tools, root: Path) -> None:
         self.tools = tools
@@ -69,7 +69,10 @@ class Project:
     def __exit__(self, *_: object) -> None:
         for process in reversed(self._processes):
             process.stop()
-            print(f"--- {process.popen.args!r}\n{process.output()[-4000:]}")
+
+    def logs(self) -> str:
+        """The end of what each background process printed."""
+        return "".join(f"--- {p.popen.args!r}\n{p.output()[-4000:]}\n" for p in self._processes)
 
     def append(self, toml: str) -> None:
         """Appends to pinhold.toml."""

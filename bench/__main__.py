@@ -1,0 +1,67 @@
+"""Measures pinhold beside nginx, on Linux with two cores or more and nothing else running.
+
+Exits with 1 if a figure misses its target, and with 2 if one could not be measured.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from .load import Invalid
+from .rig import CORES, Settings
+from .rows import ROWS
+
+DEBIAN_PACKAGES = {"nginx": "nginx-light", "wrk": "wrk", "time": "time", "pgrep": "procps"}
+
+
+def build(package: str) -> Path:
+    command = ["cargo", "build", "--release", "--message-format=json-render-diagnostics"]
+    output = subprocess.check_output([*command, "-p", package], cwd=Path(__file__).parents[1])
+    made = (json.loads(line).get("executable") for line in output.splitlines())
+    return Path(next(filter(None, made)))
+
+
+def machine() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    model = next((line.split(": ")[1] for line in lines if line.startswith("model name")), "CPU")
+    return f"{model}, {len(CORES)} cores, load average {os.getloadavg()[0]:.1f}"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument(
+        "rows", nargs="*", metavar="ROW", help=f"all, or some of: {', '.join(ROWS)}"
+    )
+    parser.add_argument("--binary", type=Path, help="a pinhold to use instead of building one")
+    parser.add_argument("--mock", type=Path, help="the same for pinhold-bench")
+    parser.add_argument("--seconds", type=int, default=3, help="the length of a run (default: 3)")
+    parser.add_argument("--runs", type=int, default=3, help="runs per figure (default: 3)")
+    args = parser.parse_args()
+    if unknown := set(args.rows) - set(ROWS):
+        parser.error(f"no row is named {', '.join(unknown)}; choose from {', '.join(ROWS)}")
+    if missing := [package for name, package in DEBIAN_PACKAGES.items() if not shutil.which(name)]:
+        parser.error(f"programs are missing; on Debian: apt-get install {' '.join(missing)}")
+
+    pinhold, mock = args.binary or build("pinhold"), args.mock or build("pinhold-bench")
+    settings = Settings(pinhold.resolve(), mock.resolve(), args.seconds, args.runs)
+    print(f"{machine()}\n\n| What | Measured | Target | Met | Detail |\n|---|---|---|---|---|")
+    status = 0
+    for row in args.rows or ROWS:
+        try:
+            for figure in ROWS[row](settings):
+                met = figure.value <= figure.target
+                status = max(status, int(not met))
+                cells = f"{figure.value:.2f} {figure.unit} | {figure.target:g}"
+                verdict = "yes" if met else "no"
+                print(f"| {figure.name} | {cells} | {verdict} | {figure.detail} |", flush=True)
+        except Invalid as cause:
+            print(f"{row} could not be measured: {cause}", file=sys.stderr)
+            status = 2
+    return status
+
+
+sys.exit(main())
