@@ -96,6 +96,8 @@ enum Command {
     Drill(commands::drill::Args),
     /// Print shell completions, the man page or the configuration's JSON Schema
     Generate(commands::generate::Args),
+    #[command(hide = true)]
+    StandIn(commands::stand_in::Args),
 }
 
 impl Cli {
@@ -127,6 +129,7 @@ impl Cli {
             Command::Export(args) => commands::export::run(args, global),
             Command::Intake(args) => commands::intake::run(args, global),
             Command::Drill(args) => commands::drill::run(args, global),
+            Command::StandIn(args) => commands::stand_in::run(args, global),
             Command::Generate(args) => commands::generate::run(args, global),
         }
     }

@@ -21,6 +21,7 @@ pub mod release;
 pub mod scan;
 pub mod serve;
 pub mod sign;
+pub mod stand_in;
 pub mod status;
 pub mod stdio;
 pub mod trust;
