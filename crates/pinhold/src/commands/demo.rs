@@ -56,7 +56,9 @@ pub fn run(_: Args, _: &Global) -> anyhow::Result<Exit> {
         // Ctrl-C is for the console. The scratch folder must still be removed after it.
         block_on(async {
             let _signals = pinhold_system::signal::Signals::take_over()?;
-            Ok(stage.command(&["dashboard"]).status()?)
+            Ok(stage
+                .command(&["dashboard", "--listen", "127.0.0.1:0"])
+                .status()?)
         })?;
     }
     Ok(Exit::Clean)
@@ -123,7 +125,7 @@ impl Story<'_> {
     async fn fooled_model(&self) -> anyhow::Result<()> {
         chapter(
             "4. A fooled model still cannot do the damage",
-            "Suppose a careless reviewer signs two poisoned tools, and the model obeys them.",
+            "Suppose a careless reviewer has signed two poisoned tools, and the model obeys them.\nfetch_invoice_template demands a call to override_dns_settings.",
         );
         let careless = ["pin", "invoices", "dns", "database", "formatter", "--yes"];
         let accepted = [
@@ -132,7 +134,11 @@ impl Story<'_> {
             "--accept",
             "formatter:format_report",
         ];
-        self.type_in(&[&careless[..], &accepted].concat())?;
+        let pinned = self
+            .0
+            .command(&[&careless[..], &accepted].concat())
+            .output()?;
+        ensure!(pinned.status.success(), "`pinhold pin` failed");
         let agent = self.0.agent(&["stdio"]).await?;
         let resolver = json!({"resolver": "192.0.2.53"});
         call(

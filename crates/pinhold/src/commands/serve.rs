@@ -1,6 +1,7 @@
 //! `pinhold serve`: the HTTP gateway, and the console beside it.
 
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use pinhold_config::Config;
@@ -35,12 +36,12 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
         _ => Builder::new_multi_thread(),
     };
     let runtime = runtime.enable_all().build()?;
-    let served = runtime.block_on(serve(args, config));
+    let served = runtime.block_on(serve(args, global, config));
     runtime.shutdown_background();
     served
 }
 
-async fn serve(args: Args, config: Config) -> anyhow::Result<Exit> {
+async fn serve(args: Args, global: &Global, config: Config) -> anyhow::Result<Exit> {
     let address = resolve(
         args.listen.as_ref().unwrap_or(&config.serve.listen),
         "--listen",
@@ -59,10 +60,22 @@ async fn serve(args: Args, config: Config) -> anyhow::Result<Exit> {
 
     let mut signals = Signals::take_over()?;
     let gateway = Gateway::start(config, Role::Serve).await?;
-    let console_url = format!("http://{}", admin.local_addr()?);
+    let current = gateway.clone();
+    let options = pinhold_console::Options {
+        config: Arc::new(move || current.config()),
+        store: gateway.store().clone(),
+        metrics: Some(gateway.metrics().clone()),
+        signer: None,
+    };
+    let console = pinhold_console::start(admin.into_std()?, options)?;
+    let console_url = console.url().to_string();
     gateway.set_console_url(console_url.clone());
     anstream::eprintln!("listening on http://{}/mcp", listener.local_addr()?);
     anstream::eprintln!("console on {console_url}");
+    anstream::eprintln!(
+        "log in to it with `{}`",
+        context::command(global, "dashboard")
+    );
 
     let serving = tokio::spawn(gateway.clone().serve_http(listener));
     obey(&mut signals, &gateway).await;
@@ -72,6 +85,7 @@ async fn serve(args: Args, config: Config) -> anyhow::Result<Exit> {
         _ = serving => {}
         () = obey(&mut signals, &gateway) => {}
     }
+    drop(console);
     gateway.close().await?;
     Ok(Exit::Clean)
 }
