@@ -83,11 +83,16 @@ impl Variables {
         (!names.is_empty()).then(|| names.join(" and "))
     }
 
-    /// Whether the server repeated a stand-in in its definitions, which would differ for the client.
-    pub fn shows_stand_in(&self, server: &str, pins: &Path) -> bool {
-        self.lacking(server).is_some()
-            && pinhold_system::read_text(pins).is_ok_and(|text| text.contains(STAND_IN))
+    /// The server's variables whose values are known.
+    pub fn of(&self, server: &str) -> impl Iterator<Item = (&String, &String)> {
+        let all = self.0.get(server).into_iter().flatten();
+        all.filter_map(|(name, value)| Some((name, value.as_ref()?)))
     }
+}
+
+/// Whether a server repeated a stand-in in its definitions, which would differ for the client.
+pub fn holds_stand_in(pins: &Path) -> bool {
+    pinhold_system::read_text(pins).is_ok_and(|text| text.contains(STAND_IN))
 }
 
 /// Whether `variable` is used only as the value of options that take a credential. Elsewhere in a
