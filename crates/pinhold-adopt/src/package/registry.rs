@@ -63,7 +63,8 @@ impl Package {
                 args.extend(["--", &spec, "version"]);
                 let reply = serde_json::from_str(&run(launch, "npm", &args, "")?);
                 let version = match reply.unwrap_or_default() {
-                    Value::Array(mut versions) => versions.pop().unwrap_or_default(),
+                    // The matches of a range come in the order in which they were published.
+                    Value::Array(all) => all.into_iter().max_by_key(release).unwrap_or_default(),
                     version => version,
                 };
                 self.checked("npm", version.as_str())
@@ -165,6 +166,13 @@ impl Package {
         });
         in_project || find_tool(launch, &self.name).is_some()
     }
+}
+
+/// An npm version's three numbers, and whether it is more than a pre-release.
+fn release(version: &Value) -> (Vec<u64>, bool) {
+    let text = version.as_str().unwrap_or_default();
+    let numbers = text.split(['.', '-', '+']).take(3).flat_map(str::parse);
+    (numbers.collect(), !text.contains('-'))
 }
 
 /// Looks beside the runner first, because clients' files often name one that is not in `PATH`.
