@@ -67,6 +67,20 @@ impl Manifest {
         Ok(manifest)
     }
 
+    /// The download link of the definitions, in the record of an Anypoint Exchange asset.
+    pub fn link_in_exchange_record(record: &Value) -> Option<&str> {
+        /// The files that may hold them, the best first. No other is guessed at.
+        const CLASSIFIERS: [&str; 3] = ["mcp-metadata", "fat-mcp-metadata", "custom"];
+        let files = record.get("files")?.as_array()?;
+        CLASSIFIERS.into_iter().find_map(|classifier| {
+            let fits = |file: &&Value| {
+                let is = |key, wanted| file.get(key).and_then(Value::as_str) == Some(wanted);
+                is("packaging", "json") && is("classifier", classifier)
+            };
+            files.iter().find(fits)?.get("externalLink")?.as_str()
+        })
+    }
+
     fn of_tools(tools: Vec<Value>, partial: bool) -> Self {
         Self {
             listing: Listing {

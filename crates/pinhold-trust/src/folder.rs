@@ -8,6 +8,7 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use pinhold_config::Config;
 use pinhold_core::Digest;
@@ -24,20 +25,20 @@ pub struct Fingerprint(u64);
 
 /// Looks at the pins and trust folders without reading a file, for polling. Take it before loading.
 pub fn fingerprint(config: &Config) -> Fingerprint {
-    fingerprint_of(&[&config.pins_dir(), &config.trust_dir()])
-}
-
-fn fingerprint_of(folders: &[&Path]) -> Fingerprint {
     let mut hasher = DefaultHasher::new();
-    for folder in folders {
-        for name in file_names(folder).unwrap_or_default() {
-            // This follows links, since Kubernetes updates a mounted folder by moving one.
-            let found = fs::metadata(folder.join(&name)).ok();
-            let stamp = found.map(|it| (it.len(), it.modified().ok(), it.created().ok()));
-            (folder, name, stamp).hash(&mut hasher);
+    for folder in [config.pins_dir(), config.trust_dir()] {
+        for name in file_names(&folder).unwrap_or_default() {
+            let path = folder.join(name);
+            (stamp(&path), path).hash(&mut hasher);
         }
     }
     Fingerprint(hasher.finish())
+}
+
+/// This follows links, since Kubernetes updates a mounted folder by moving one.
+fn stamp(path: &Path) -> Option<(u64, Option<SystemTime>, Option<SystemTime>)> {
+    let found = fs::metadata(path).ok()?;
+    Some((found.len(), found.modified().ok(), found.created().ok()))
 }
 
 /// The files in `folder` that are not hidden, sorted; none if it does not exist.
@@ -94,26 +95,27 @@ impl PinFile {
 
     /// Reads the text and its signatures as they were at one moment.
     pub fn read(&self) -> Result<Signed, Refusal> {
+        let stamps = || [stamp(&self.folder), stamp(&self.path())];
+        let refuse = |error: Error| match error.is_not_found() {
+            true => Refusal::new(&self.server, Reason::Missing),
+            false => Refusal::new(&self.server, Reason::Unreadable(error)),
+        };
         let mut attempts_left = 5;
         loop {
-            let before = fingerprint_of(&[&self.folder]);
-            let outcome = self.read_once();
+            let before = stamps();
+            let text = read_text(&self.path()).map_err(refuse)?;
+            let paths = self.signature_paths().map_err(refuse)?;
+            let files: Vec<_> = paths.iter().map(|path| read_text(path)).collect();
+            let vanished = files
+                .iter()
+                .any(|it| it.as_ref().is_err_and(Error::is_not_found));
             attempts_left -= 1;
-            if attempts_left == 0 || before == fingerprint_of(&[&self.folder]) {
-                return outcome.map_err(|reason| Refusal::new(&self.server, reason));
+            if attempts_left == 0 || (!vanished && before == stamps()) {
+                // One unreadable signature must not void the others; it counts as damaged.
+                let files: Vec<_> = files.into_iter().map(Result::unwrap_or_default).collect();
+                return Ok(Signed::new(text, &files));
             }
         }
-    }
-
-    fn read_once(&self) -> Result<Signed, Reason> {
-        let text = read_text(&self.path()).map_err(|error| match error.is_not_found() {
-            true => Reason::Missing,
-            false => Reason::Unreadable(error),
-        })?;
-        let paths = self.signature_paths().map_err(Reason::Unreadable)?;
-        // One unreadable signature must not void the others; it counts as damaged.
-        let signatures = paths.iter().map(|path| read_text(path).unwrap_or_default());
-        Ok(Signed::new(text, &signatures.collect::<Vec<_>>()))
     }
 
     fn signature_paths(&self) -> Result<Vec<PathBuf>, Error> {

@@ -88,7 +88,7 @@ impl Revision {
     }
 }
 
-/// The latest committed pins of `server`, other than `except`, that met the threshold of `trust`.
+/// The newest committed pins of `server`, other than `except`, that met the threshold of `trust`.
 /// They are what a signer can be shown changes from. There are none outside a repository.
 pub fn last_approved(
     config: &Config,
@@ -103,7 +103,7 @@ pub fn last_approved(
     );
     let log = ["log", HISTORY_DEPTH, "--format=%H", "--", &pattern];
     let commits = git_line(&revision.root, &log).ok()?;
-    commits.lines().find_map(|commit| {
+    let approved = commits.lines().filter_map(|commit| {
         revision.commit = commit.to_owned();
         let signed = revision.pins(config, server).ok()??;
         signed.enough_signers(trust).ok()?;
@@ -112,7 +112,9 @@ pub fn last_approved(
             .dangerous_unverified_pins(server)
             .ok()
             .filter(|_| !same)
-    })
+    });
+    // Not simply the last commit: that could be a rollback, made to hide what it undoes.
+    approved.max_by_key(|pins| pins.serial)
 }
 
 fn git_line(folder: &Path, arguments: &[&str]) -> Result<String, Error> {

@@ -36,7 +36,7 @@ pub struct TrustedKey {
 #[derive(Debug, PartialEq)]
 enum Material {
     Ssh(ssh_key::PublicKey),
-    OpenPgp(Certificate),
+    OpenPgp(Box<Certificate>),
 }
 
 /// What one signature says about a text.
@@ -251,7 +251,11 @@ impl TrustedKey {
         if text.contains(openpgp::KEY_HEADER) {
             for certificate in Certificate::parse_all(text).ok_or("its OpenPGP key is damaged")? {
                 let (fingerprint, user) = (certificate.fingerprint(), certificate.user_id());
-                keys.push(key(fingerprint, user, Material::OpenPgp(certificate)));
+                keys.push(key(
+                    fingerprint,
+                    user,
+                    Material::OpenPgp(certificate.into()),
+                ));
             }
         } else {
             let lines = text.lines().map(str::trim);

@@ -10,9 +10,6 @@ use url::Url;
 
 use super::web::{self, FetchError, Web};
 
-/// The files that may hold the definitions, the best first. No other is guessed at.
-const CLASSIFIERS: [&str; 3] = ["mcp-metadata", "fat-mcp-metadata", "custom"];
-
 struct Tenant<'a> {
     web: &'a Web,
     exchange: &'a Exchange,
@@ -51,18 +48,9 @@ impl Tenant<'_> {
     async fn attempt(&self) -> Result<(String, Value), FetchError> {
         let asset = self.asset(self.credentials().await?).await?;
         let text = |value: &'_ Value, key| value.get(key)?.as_str().map(str::to_owned);
-        let files = asset
-            .get("files")
-            .and_then(Value::as_array)
-            .unwrap_or_default();
-        let link = CLASSIFIERS.iter().find_map(|&classifier| {
-            let is = |file: &Value, key, wanted| text(file, key).as_deref() == Some(wanted);
-            let fits =
-                |file: &&Value| is(file, "packaging", "json") && is(file, "classifier", classifier);
-            text(files.iter().find(fits)?, "externalLink")
-        });
+        let link = Manifest::link_in_exchange_record(&asset);
         let missing = || FetchError::Other("the asset has no JSON file of MCP metadata".into());
-        let link = web::onward(&self.base, &link.ok_or_else(missing)?)?;
+        let link = web::onward(&self.base, link.ok_or_else(missing)?)?;
         // The link is pre-signed, and its host must not see our token.
         let file = json(
             "the asset's file",

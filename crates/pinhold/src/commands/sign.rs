@@ -106,6 +106,8 @@ impl Signing<'_> {
             println!("  {WARN}They {reason}.{WARN:#} Signing gives them a new serial.");
         }
         let before = pinhold_trust::last_approved(self.config, server, &self.trust, signed);
+        let serial = edit.current().serial;
+        let before = before.filter(|before| before.serial >= seen || serial == seen);
         match &before {
             Some(before) => println!(
                 "  Changes since the committed pins of {}:",

@@ -72,7 +72,7 @@ fn question(proposals: &mut [&mut Proposal]) -> anyhow::Result<Answer> {
             "change a class",
             proposals.iter().any(|it| classed(it)),
         ),
-        ('q', "quit", true),
+        ('q', "quit and sign nothing", true),
     ];
     let offered = || options.iter().filter(|option| option.2);
     let menu: Vec<_> = offered()
@@ -87,7 +87,9 @@ fn question(proposals: &mut [&mut Proposal]) -> anyhow::Result<Answer> {
         };
         let (word, rest) = line.split_once(' ').unwrap_or((&line, ""));
         let word = word.to_lowercase();
-        let typed = offered().find(|(key, words, _)| word == key.to_string() || word == *words);
+        let typed = offered().find(|(key, words, _)| {
+            word == key.to_string() || words.split(' ').next() == Some(&word)
+        });
         let answer = match typed.map(|option| option.0) {
             Some('y') => Answer::Choose(Choice::Accept),
             Some('n') => Answer::Choose(Choice::Skip),
@@ -115,7 +117,7 @@ fn subject(proposals: &[&mut Proposal]) -> String {
     let [only] = proposals else {
         let all_new = proposals.iter().all(|it| it.status == Status::New);
         let noun = if all_new { "definition" } else { "change" };
-        return format!("Approve and sign these {}?", count(proposals.len(), noun));
+        return format!("Approve these {}?", count(proposals.len(), noun));
     };
     let label = label(only.kind, &only.name);
     let name = visible(&label);
@@ -123,7 +125,7 @@ fn subject(proposals: &[&mut Proposal]) -> String {
         Status::Removed => format!("Drop the pin of {name}?"),
         _ if only.findings().next().is_some() => format!("Approve {name} despite its findings?"),
         _ if !only.unstable.is_empty() => format!("{name} is unstable. How should it be pinned?"),
-        _ => format!("Approve and sign {name}?"),
+        _ => format!("Approve {name}?"),
     }
 }
 

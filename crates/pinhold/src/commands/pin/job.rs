@@ -182,6 +182,10 @@ impl<'a> Job<'a> {
         }
         if !signs {
             println!("  Nothing was signed.");
+            let wanted = first || moves_endpoint || args.expires.is_some();
+            if wanted && !session.asks && !args.decides_by_flags() {
+                println!("  There is no terminal to ask on; `--yes` goes ahead without one.");
+            }
             flags::print_left(&self.config, args, server, first, &review);
             return self.not_signed(left + usize::from(moves_endpoint || args.expires.is_some()));
         }

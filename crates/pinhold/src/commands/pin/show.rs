@@ -122,9 +122,11 @@ fn title(proposal: &Proposal, width: usize) -> String {
         Status::Flagged => ('!', WARN, "  unchanged, with a new finding"),
     };
     let label = label(proposal.kind, &proposal.name);
-    let mut out = format!("  {style}{sign} {:width$}{style:#}{state}", visible(&label));
     let usable = proposal.kind == Kind::Tool && proposal.obstacle.is_none();
-    if usable && (proposal.status == Status::New || reclassed(proposal)) {
+    let classed = usable && (proposal.status == Status::New || reclassed(proposal));
+    let width = if classed { width } else { 0 };
+    let mut out = format!("  {style}{sign} {:width$}{style:#}{state}", visible(&label));
+    if classed {
         out += &class(proposal.class, &proposal.class_reason);
         if let Some(pin) = proposal.pin() {
             let _ = write!(out, " {WARN}(was {}){WARN:#}", pin.class);

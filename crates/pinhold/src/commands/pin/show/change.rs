@@ -1,7 +1,9 @@
 //! Word-level diffs. The brackets carry the meaning where there is no colour.
 
 use std::fmt::Write;
+use std::io::IsTerminal;
 
+use anstream::adapter::strip_str;
 use anstyle::{AnsiColor, Style};
 use pinhold_core::diff::{Change, Edit, Segment};
 use pinhold_core::{Piece, visible, visible_lines};
@@ -11,6 +13,9 @@ use crate::output::{DIM, GOOD};
 
 const REMOVED: Style = AnsiColor::Red.on_default();
 const MARKER: Style = Style::new().invert();
+const RESET: &str = "\x1b[0m";
+/// With the gutter, this fits 80 columns. A row that the terminal broke would have no gutter.
+const WIDTH: usize = 74;
 /// How many characters of unchanged text are kept on each side of a change.
 const CONTEXT: usize = 60;
 
@@ -109,18 +114,78 @@ pub(super) fn labelled(label: &str, body: &str) -> String {
 /// Puts each line behind a gutter. Blank lines are counted once there are several, so that they
 /// cannot push what came before off the screen.
 pub(super) fn gutter(body: &str) -> String {
-    let blank = |line: &&str| anstream::adapter::strip_str(line).all(|it| it.trim().is_empty());
+    let blank = |line: &&str| strip_str(line).all(|it| it.trim().is_empty());
     let lines: Vec<&str> = body.split('\n').collect();
+    let width = match std::io::stdout().is_terminal() {
+        true => WIDTH,
+        false => usize::MAX,
+    };
     let mut out = String::new();
     for run in lines.chunk_by(|a, b| blank(a) && blank(b)) {
-        let _ = match run {
-            [line] | [line, _] => writeln!(out, "    {DIM}│{DIM:#} {line}"),
-            _ => writeln!(
-                out,
-                "    {DIM}│{DIM:#} {MARKER}⟨{} blank lines⟩{MARKER:#}",
-                run.len()
-            ),
+        let line = match run {
+            [line] | [line, _] => wrapped(line, width),
+            _ => format!("{MARKER}⟨{} blank lines⟩{MARKER:#}", run.len()),
         };
+        for row in line.split('\n') {
+            let _ = writeln!(out, "    {DIM}│{DIM:#} {row}");
+        }
     }
     out
+}
+
+/// Breaks a styled line into rows, after a space where it can, and carries its style over.
+fn wrapped(line: &str, width: usize) -> String {
+    let columns = |c: char| match c {
+        '\t' => 8,
+        '\u{1100}'..='\u{115f}' | '\u{2e80}'.. => 2,
+        _ => 1,
+    };
+    let (mut out, mut style, mut column) = (String::new(), String::new(), 0);
+    for word in line.split_inclusive(' ') {
+        let length: usize = strip_str(word).flat_map(str::chars).map(columns).sum();
+        // A word too long for any row starts where it is.
+        let mut breaks = column + length > width && length <= width / 2;
+        let mut rest = word;
+        while let Some(c) = rest.chars().next() {
+            // The only escapes left in a styled line are our own colours.
+            if c == '\x1b'
+                && let Some(end) = rest.find('m')
+            {
+                match &rest[..=end] {
+                    RESET => style.clear(),
+                    code => style += code,
+                }
+                out += &rest[..=end];
+                rest = &rest[end + 1..];
+                continue;
+            }
+            if std::mem::take(&mut breaks) || column + columns(c) > width {
+                let _ = write!(out, "{RESET}\n  {style}");
+                column = 2;
+            }
+            out.push(c);
+            column += columns(c);
+            rest = &rest[c.len_utf8()..];
+        }
+    }
+    out
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wrapping_loses_nothing_and_keeps_the_colour() {
+        let line = added(&format!(
+            "one two{}three {}",
+            " ".repeat(30),
+            "x".repeat(30)
+        ));
+        let rows = wrapped(&line, 12);
+        let shown = strip_str(&rows).to_string();
+        assert!(shown.lines().all(|row| row.len() <= 12), "{shown}");
+        assert_eq!(shown.replace("\n  ", ""), strip_str(&line).to_string());
+        assert!(rows.lines().all(|row| row.contains(&GOOD.to_string())));
+    }
 }

@@ -1,6 +1,8 @@
 //! A whole definition, laid out for reading. Nothing of it is left out but its name and the
 //! `"type": "object"` of its input schema.
 
+use std::collections::BTreeSet;
+
 use pinhold_core::diff::{Change, Edit};
 use pinhold_core::{Leeway, Variant, visible};
 use pinhold_json::{Object, Value};
@@ -21,11 +23,13 @@ pub fn definition(definition: &Value) -> String {
     let named = ["inputSchema", "arguments"]
         .iter()
         .any(|key| members.contains_key(*key));
+    let schema = members.get("inputSchema").and_then(Value::as_object);
+    out.extend(schema.map(parameters));
     for (key, member) in members {
         match (key.as_str(), member) {
             ("description", _) if description.is_some() => {}
             ("name", _) if named && !members.contains_key("uriTemplate") => {}
-            ("inputSchema", Value::Object(schema)) => out += &parameters(schema),
+            ("inputSchema", Value::Object(_)) => {}
             _ => out += &labelled(&visible(key).to_string(), &styled(&written(member), DIM)),
         }
     }
@@ -103,8 +107,29 @@ pub fn leeway(variant: &Variant) -> String {
 /// What first pins say of the server as a whole, given as their difference from no pins.
 pub(super) fn facts(from_nothing: &[Change]) -> String {
     let added = from_nothing.iter().filter_map(|change| match &change.edit {
+        Edit::Added(eras) if change.pointer == "/capabilities" => Some(capabilities(eras)),
         Edit::Added(value) => Some(labelled(&place(&change.pointer), &plain(&written(value)))),
         _ => None,
     });
     added.collect()
+}
+
+/// The eras, and the capabilities of any of them: by name where they hold only the usual switches.
+fn capabilities(eras: &Value) -> String {
+    let eras = eras.as_object().into_iter().flatten();
+    let is_switch = |(key, setting): (&String, &Value)| {
+        matches!(key.as_str(), "listChanged" | "subscribe") && setting.as_bool().is_some()
+    };
+    let mut features = BTreeSet::new();
+    for (_, declared) in eras.clone() {
+        for (name, settings) in declared.as_object().into_iter().flatten() {
+            features.insert(match settings.as_object() {
+                Some(switches) if switches.iter().all(is_switch) => name.clone(),
+                _ => format!("{name} {settings}"),
+            });
+        }
+    }
+    let eras: Vec<&str> = eras.map(|(era, _)| era.as_str()).collect();
+    let features = Vec::from_iter(features).join(", ");
+    labelled("speaks", &eras.join(", ")) + &labelled("offers", &plain(&features))
 }
