@@ -4,11 +4,13 @@
 //! reviewer: a clean scan proves nothing.
 
 mod context;
+mod disguise;
 mod finding;
 pub mod results;
 mod rules;
 mod scanner;
 mod settings;
+mod text;
 
 pub use context::Context;
 pub use finding::{Finding, Severity};
