@@ -167,6 +167,10 @@ impl Mock {
         self.change(|state| state.capabilities = capabilities)
     }
 
+    pub fn set_eras(&self, eras: impl Into<Eras>) -> &Self {
+        self.change(|state| state.eras = eras.into())
+    }
+
     pub fn set_page_size(&self, items: usize) -> &Self {
         self.change(|state| state.page_size = items)
     }
