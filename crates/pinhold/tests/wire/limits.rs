@@ -1,0 +1,168 @@
+//! Each stated limit refuses what is past it, names itself, and leaves the gateway working.
+
+use crate::rig::*;
+
+const MEBIBYTE: usize = 1 << 20;
+
+fn nested(depth: usize) -> String {
+    format!(r#"{{"a":{}{}}}"#, "[".repeat(depth), "]".repeat(depth))
+}
+
+#[track_caller]
+fn assert_names(response: &Response, limit: &str) {
+    assert!(
+        refusal(response).contains(&format!("limits.{limit}")),
+        "{response:?}"
+    );
+}
+
+#[test]
+fn case_a_large_result_arrives_and_one_past_the_limit_fails_alone() {
+    for (front, upstream) in [
+        (Front::Http, Transport::Stdio),
+        (Front::Stdio, Transport::HttpSse),
+        (Front::Http, Transport::HttpJson),
+        (Front::Http, Transport::OldSse),
+    ] {
+        let route = Route {
+            front,
+            upstream,
+            ..PLAIN
+        };
+        let rig = route.rig_with(&route.mock(), "[limits]\nmessage = '6MiB'", "");
+        rig.mock.on_tool("get_user", |request| {
+            let size = request.arguments()["size"].as_u64().unwrap() as usize;
+            let result = format!(
+                r#"{{"content":[{{"type":"text","text":"{}"}}]}}"#,
+                "word ".repeat(size / 5)
+            );
+            // The id comes last, as the TypeScript SDK writes it.
+            Reply::Raw(format!(
+                r#"{{"result":{result},"jsonrpc":"2.0","id":{}}}"#,
+                request.id()
+            ))
+        });
+        let refused = Latch::default();
+        let latch = refused.clone();
+        rig.mock.on_tool("list_orders", move |_| {
+            latch.wait();
+            Reply::Default
+        });
+        let client = rig.client();
+        assert_eq!(
+            client
+                .call("get_user", json!({"size": 5 * MEBIBYTE}))
+                .text()
+                .len(),
+            5 * MEBIBYTE
+        );
+
+        let bystander = client.start_call("list_orders", json!({}));
+        rig.mock.wait_for("tools/call", 2);
+        assert_names(
+            &client.call("get_user", json!({"size": 7 * MEBIBYTE})),
+            "message",
+        );
+        refused.open();
+        assert_eq!(bystander.wait().text(), "called list_orders");
+    }
+}
+
+#[test]
+fn a_request_past_the_size_limit_is_refused() {
+    for route in fronts() {
+        let rig = route.rig_with(&route.mock(), "[limits]\nmessage = '64KiB'", "");
+        let client = rig.client();
+        assert_names(
+            &client.call("get_user", json!({"a": "x ".repeat(40_000)})),
+            "message",
+        );
+        assert!(rig.mock.calls().is_empty());
+        client
+            .call("get_user", json!({"a": "x ".repeat(30_000)}))
+            .text();
+    }
+}
+
+#[test]
+fn too_many_tools_or_pages_cannot_be_checked() {
+    let settings = "[limits]\ntools = 3\npages = 5";
+    let mut rig = PLAIN.rig_with(&PLAIN.mock(), settings, "");
+    rig.mock.set_tools(
+        (0..4)
+            .map(|n| tool(&format!("extra_{n}"), "More."))
+            .chain([get_user()]),
+    );
+    rig.project.run(&["audit"]).exits(2).says("limits.tools");
+
+    rig.mock.on("tools/list", |request| {
+        let cursor = format!(
+            "{}+",
+            request.params()["cursor"].as_str().unwrap_or_default()
+        );
+        Reply::Result(json!({"tools": [], "nextCursor": cursor}))
+    });
+    rig.project.run(&["audit"]).exits(2).says("limits.pages");
+    rig.restart();
+    refusal(&rig.client().call("get_user", json!({})));
+    assert!(rig.mock.calls().is_empty());
+}
+
+#[test]
+fn calls_in_flight_are_capped() {
+    for route in fronts() {
+        let rig = route.rig_with(&route.mock(), "[limits]\ncalls = 2", "");
+        let done = Latch::default();
+        let latch = done.clone();
+        rig.mock.on_tool("get_user", move |_| {
+            latch.wait();
+            Reply::Default
+        });
+        let client = rig.client();
+        let calls = [(); 2].map(|()| client.start_call("get_user", json!({})));
+        rig.mock.wait_for("tools/call", 2);
+        assert_names(&client.call("list_orders", json!({})), "calls");
+        assert_eq!(rig.mock.calls().len(), 2);
+        done.open();
+        assert!(calls.iter().all(|call| call.wait().succeeded()));
+        assert_works(&client);
+    }
+}
+
+#[test]
+fn abandoned_sessions_do_not_lock_new_clients_out() {
+    let rig = PLAIN.rig_with(&PLAIN.mock(), "[limits]\nsessions = 3", "");
+    let clients: Vec<_> = (0..10).map(|_| rig.client()).collect();
+    assert_works(clients.last().unwrap());
+    let open = clients
+        .iter()
+        .filter(|client| client.request("ping", json!({})).status == 200);
+    assert!(open.count() <= 3);
+}
+
+#[test]
+fn processes_are_capped_and_idle_ones_end() {
+    let route = Route {
+        upstream: Transport::Stdio,
+        ..PLAIN
+    };
+    let rig = route.rig_with(
+        &route.mock(),
+        "[limits]\nprocesses = 3",
+        "per_session = true",
+    );
+    for _ in 0..8 {
+        let reply = rig.client().call("get_user", json!({}));
+        if !reply.succeeded() {
+            assert_names(&reply, "processes");
+        }
+    }
+    wait_until("the cap to hold", || rig.mock.running() <= 3);
+
+    let rig = route.rig_with(&route.mock(), "[limits]\nidle = '2s'", "per_session = true");
+    for _ in 0..3 {
+        assert_works(&rig.client());
+    }
+    wait_until("idle processes to end", || rig.mock.running() <= 1);
+    assert_works(&rig.client());
+}
