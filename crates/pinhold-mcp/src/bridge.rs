@@ -42,15 +42,20 @@ impl Crossing<'_> {
 
     pub fn error(&self, reply: &Message, mut edits: Vec<Edit>) -> RpcError {
         let sent = reply.error_code().unwrap_or(code::INTERNAL);
+        let names_capabilities = || {
+            reply
+                .get("data")
+                .is_some_and(|it| it.get("requiredCapabilities").is_some())
+        };
         let code = match (sent, self.from, self.to) {
             (code::RESOURCE_NOT_FOUND, Era::Handshake, Era::Modern) => code::INVALID_PARAMS,
-            (code::MISSING_CAPABILITY, Era::Modern, Era::Modern) => sent,
+            (code::MISSING_CAPABILITY, _, Era::Modern) if names_capabilities() => sent,
             // These speak of our hop to the server. A 2026-07-28 client would take them for its
             // own, and answer some by sending the call again.
             (code::UNSUPPORTED_VERSION..=code::HEADER_MISMATCH, from, to)
                 if from == Era::Modern || to == Era::Modern =>
             {
-                sent + 1000
+                code::INTERNAL
             }
             _ => sent,
         };

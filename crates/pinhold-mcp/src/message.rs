@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
-use pinhold_json::{Doc, Kind, Raw, Span};
+use pinhold_json::{Cause, Doc, Kind, Raw, Span};
 
 use crate::{Limits, Payload};
 
@@ -18,7 +18,9 @@ pub enum Shape {
 #[derive(Debug, thiserror::Error)]
 pub enum Invalid {
     #[error("the message is not strict JSON: {0}")]
-    Json(#[from] pinhold_json::Error),
+    Json(pinhold_json::Error),
+    #[error("the message nests deeper than the limit of {0} levels (`limits.nesting`)")]
+    TooDeep(usize),
     #[error("the message is larger than the limit of {0} bytes (`limits.message`)")]
     TooLarge(usize),
     #[error("batches are not supported: send each message on its own")]
@@ -40,7 +42,10 @@ impl Message {
         if bytes.len() > limits.message {
             return Err(Invalid::TooLarge(limits.message));
         }
-        let doc = Doc::parse(bytes, limits.nesting)?;
+        let doc = Doc::parse(bytes, limits.nesting).map_err(|error| match error.cause() {
+            Cause::TooDeep { .. } => Invalid::TooDeep(limits.nesting),
+            _ => Invalid::Json(error),
+        })?;
         if doc.root().kind() == Kind::Array {
             return Err(Invalid::Batch);
         }

@@ -23,7 +23,8 @@ fn is_approved_again(slot: &Slot, held: &Quarantine) -> bool {
         .is_some_and(|pin| pin.approved_since(held.approved))
 }
 
-/// Quarantines those of `items` that have drifted, unless the store has them just so already.
+/// Quarantines those of `items` that have drifted, unless the store has them just so already. What
+/// cannot be stored now is kept for the next time, so that changing back meanwhile hides nothing.
 pub async fn impose<'a>(
     gateway: &Gateway,
     slot: &Slot,
@@ -40,7 +41,7 @@ pub async fn impose<'a>(
     let drifted = items
         .into_iter()
         .filter(|item| slot.enforces() && can_be_held(item));
-    let new: Vec<Quarantine> = (drifted.filter(is_new))
+    let mut new: Vec<Quarantine> = (drifted.filter(is_new))
         .filter_map(|item| {
             Some(Quarantine {
                 server: slot.name.to_string(),
@@ -55,11 +56,17 @@ pub async fn impose<'a>(
             })
         })
         .collect();
+    let mut unsaved = std::mem::take(&mut *slot.upstream.unsaved.lock());
+    unsaved.retain(|old| {
+        !new.iter()
+            .any(|it| (it.kind, &it.name) == (old.kind, &old.name))
+    });
+    new.extend(unsaved);
     if new.is_empty() {
-        Ok(())
-    } else {
-        gateway.store.quarantine(new).await
+        return Ok(());
     }
+    let saved = gateway.store.quarantine(new.clone()).await;
+    saved.inspect_err(|_| slot.upstream.unsaved.lock().extend(new))
 }
 
 /// Clears the quarantines that new pins have overtaken. They hold nothing back meanwhile.

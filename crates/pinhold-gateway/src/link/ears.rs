@@ -2,7 +2,6 @@
 //! is dropped or refused, never guessed at.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
@@ -12,6 +11,7 @@ use parking_lot::Mutex;
 use pinhold_mcp::server::{Client, Outlet};
 use pinhold_mcp::upstream::{Answerer, Event, Listener};
 use pinhold_mcp::{LogLevel, Message, RpcError};
+use tokio_util::sync::CancellationToken;
 
 use super::Link;
 use crate::Gateway;
@@ -28,7 +28,8 @@ pub struct Ears {
     callers: Mutex<HashMap<u64, Caller>>,
     /// Questions for a 2026-07-28 client, which can be asked only in the course of a request.
     deferred: Mutex<Vec<(Message, Answerer)>>,
-    open_questions: AtomicUsize,
+    /// By the JSON text of their ids, for the server to withdraw.
+    open_questions: Mutex<HashMap<Vec<u8>, CancellationToken>>,
     /// The most talkative level that a handshake-era server has been set to.
     pub log_level: Mutex<Option<LogLevel>>,
 }
@@ -52,7 +53,7 @@ impl Ears {
             server: server.clone(),
             callers: Mutex::default(),
             deferred: Mutex::default(),
-            open_questions: 0.into(),
+            open_questions: Mutex::default(),
             log_level: Mutex::default(),
         }
     }
@@ -139,6 +140,13 @@ impl Ears {
                     }
                 }
             }
+            "notifications/cancelled" => {
+                let open = self.open_questions.lock();
+                message
+                    .get("requestId")
+                    .and_then(|id| open.get(id.bytes()))
+                    .inspect(|it| it.cancel());
+            }
             "notifications/tasks/status" => {
                 let owner = passage
                     .gateway
@@ -211,32 +219,51 @@ impl Ears {
                 return answerer.answer(Err(error)).await;
             }
         };
-        if self.open_questions.fetch_add(1, Relaxed) >= MOST_OPEN_QUESTIONS {
-            self.open_questions.fetch_sub(1, Relaxed);
+        let key = question
+            .id()
+            .map(|id| id.bytes().to_vec())
+            .unwrap_or_default();
+        let withdrawn = passage.gateway.stopped.child_token();
+        let admitted = {
+            let mut open = self.open_questions.lock();
+            let room = open.len() < MOST_OPEN_QUESTIONS && !open.contains_key(&key);
+            room && open.insert(key.clone(), withdrawn.clone()).is_none()
+        };
+        if !admitted {
             let error =
-                RpcError::internal(format!("{MOST_OPEN_QUESTIONS} requests are unanswered"));
+                RpcError::internal("this id is in use, or too many requests are unanswered");
             return answerer.answer(Err(error)).await;
         }
         let id = caller.map(|(id, _)| id);
         id.inspect(|&id| self.touch(id, 1));
-        let stopped = passage.gateway.stopped.clone();
-        tokio::spawn(stopped.run_until_cancelled_owned(async move {
-            let answer = passage.put(&question, &asked).await;
+        tokio::spawn(async move {
+            let answer = withdrawn
+                .run_until_cancelled(passage.put(&question, &asked))
+                .await;
+            id.inspect(|&id| self.touch(id, -1));
+            self.open_questions.lock().remove(&key);
+            let Some(answer) = answer else {
+                return;
+            };
             // A shared server that has been given one client's roots must not serve another.
             if link.key.session.is_none() && question.method() == "roots/list" && answer.is_ok() {
                 link.retire();
             }
-            id.inspect(|&id| self.touch(id, -1));
-            self.open_questions.fetch_sub(1, Relaxed);
             answerer.answer(answer).await;
-        }));
+        });
     }
 
     async fn handle(self: Arc<Self>, event: Event) -> Option<()> {
         let (gateway, link) = (self.gateway.upgrade()?, self.link.upgrade()?);
         let passage = || Passage::of(&gateway, &self.server, &link.key.agent);
         match event {
-            Event::Closed => link.wake.notify_one(),
+            Event::Closed => {
+                self.open_questions
+                    .lock()
+                    .values()
+                    .for_each(CancellationToken::cancel);
+                link.wake.notify_one();
+            }
             Event::Gap => link.require_check(),
             Event::Notification { message, during } => {
                 match Lists::EACH

@@ -4,6 +4,7 @@
 //! [`Link::ready`], which yields it together with a comparison that is recent enough to call on.
 
 mod ears;
+mod lease;
 mod pool;
 mod profile;
 mod supervisor;
@@ -21,7 +22,8 @@ use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
 pub use ears::Ears;
-pub use pool::{Access, Lease, Need, Upstream, watch};
+pub use lease::Lease;
+pub use pool::{Access, Need, Upstream, watch};
 use profile::Key;
 
 use crate::audience::{Audience, Lists};
@@ -42,8 +44,7 @@ pub struct Link {
     /// The lists that clients must be told about after the next check.
     untold: AtomicU8,
     used: AtomicBool,
-    /// The party whose calls are in flight, and their number; see [`Lease`].
-    holder: Mutex<(u64, usize)>,
+    holder: Mutex<lease::Holder>,
     freed: Notify,
     retired: CancellationToken,
     /// Mirrors `retired`, whose own test takes a lock.
@@ -170,7 +171,7 @@ impl Link {
     /// For how long nobody has needed it, or `None` while somebody does.
     fn idle_for(&self) -> Option<Duration> {
         let state = self.state.borrow();
-        let busy = self.holder.lock().1 > 0
+        let busy = self.holder.lock().calls > 0
             || !self.subscribers.lock().is_empty()
             || state.attempted == 0
             || state

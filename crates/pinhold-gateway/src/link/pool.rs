@@ -21,9 +21,6 @@ use crate::reach::{Route, Way, first_spoken, pinned_era};
 use crate::world::{Slot, World, next_serial};
 use crate::{Gateway, Role};
 
-/// How long a call waits for a process that is leased to another party before a spare is started.
-const LEASE_WAIT: Duration = Duration::from_secs(1);
-
 /// What lasts for as long as a server is reached in the same way.
 pub struct Upstream {
     pub name: Arc<str>,
@@ -32,6 +29,8 @@ pub struct Upstream {
     pub standing: Mutex<Standing>,
     /// For each pinned item that a client was not shown, whether no client is.
     pub absences: tokio::sync::Mutex<HashMap<Signal, bool>>,
+    /// Drift that the store could not take yet.
+    pub unsaved: Mutex<Vec<pinhold_store::Quarantine>>,
     pub(super) route: Route,
     /// The latest comparison from each point of view, for links to share.
     pub(super) views: Mutex<HashMap<String, Arc<View>>>,
@@ -61,10 +60,6 @@ pub struct Access {
     may_ask: bool,
 }
 
-/// The sole use of a shared link. A handshake-era server's question does not say which call it
-/// belongs to, so only one party at a time may have calls in flight that could be asked one.
-pub struct Lease(Arc<Link>);
-
 impl Upstream {
     pub fn new(name: &str, metrics: ServerMetrics) -> Upstream {
         Upstream {
@@ -73,6 +68,7 @@ impl Upstream {
             in_flight: 0.into(),
             standing: Mutex::default(),
             absences: tokio::sync::Mutex::default(),
+            unsaved: Mutex::default(),
             route: Route::default(),
             views: Mutex::default(),
             issues_sessions: true.into(),
@@ -204,7 +200,7 @@ impl Gateway {
         Ok(access)
     }
 
-    fn link(
+    pub(super) fn link(
         self: &Arc<Self>,
         world: &World,
         slot: &Slot,
@@ -243,52 +239,6 @@ impl Gateway {
         ));
         Ok(link)
     }
-
-    /// Where the link needs one, takes a lease on it or on a spare, which is then the one to use.
-    pub(crate) async fn lease(
-        self: &Arc<Self>,
-        world: &World,
-        slot: &Slot,
-        client: &Arc<Client>,
-        access: &Access,
-    ) -> Result<Lease, Fault> {
-        let party =
-            client.session.unwrap_or_else(next_serial) << 1 | u64::from(client.session.is_none());
-        let first = &access.link;
-        let waiting = async {
-            loop {
-                let freed = first.freed.notified();
-                match Lease::take(first, party) {
-                    Some(lease) => return lease,
-                    None => freed.await,
-                }
-            }
-        };
-        let wait = if slot.server.url.is_some() {
-            Duration::ZERO
-        } else {
-            LEASE_WAIT
-        };
-        let mut lease = Lease::take(first, party);
-        if lease.is_none() && !wait.is_zero() {
-            lease = tokio::time::timeout(wait, waiting).await.ok();
-        }
-        let mut key = first.key.clone();
-        loop {
-            if let Some(lease) = lease {
-                return Ok(lease);
-            }
-            key.lane += 1;
-            let spare = self.link(
-                world,
-                slot,
-                key.clone(),
-                None,
-                slot.server.start_timeout.get(),
-            )?;
-            lease = Lease::take(&spare, party);
-        }
-    }
 }
 
 /// Retires the link that has been idle longest. One that holds a session's state is spared.
@@ -319,27 +269,6 @@ impl Access {
 
     pub fn needs_lease(&self, ready: &Ready) -> bool {
         self.may_ask && self.link.key.session.is_none() && ready.live.connection.is_stateful()
-    }
-}
-
-impl Lease {
-    fn take(link: &Arc<Link>, party: u64) -> Option<Lease> {
-        let mut holder = link.holder.lock();
-        (holder.1 == 0 || holder.0 == party).then(|| {
-            *holder = (party, holder.1 + 1);
-            Lease(link.clone())
-        })
-    }
-
-    pub fn link(&self) -> &Arc<Link> {
-        &self.0
-    }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        self.0.holder.lock().1 -= 1;
-        self.0.freed.notify_waiters();
     }
 }
 

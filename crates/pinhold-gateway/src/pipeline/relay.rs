@@ -168,17 +168,23 @@ impl Passage {
             approval.spend();
         }
         request.outlet.commit();
+        line.lease
+            .as_ref()
+            .inspect(|lease| lease.set_unanswered(true));
         let mut reply = std::pin::pin!(connection.request(id, outgoing));
         let mut heard = Instant::now();
         loop {
             if let Ok(reply) = timeout_at(heard + patience, &mut reply).await {
+                line.lease
+                    .as_ref()
+                    .inspect(|lease| lease.set_unanswered(false));
                 return reply;
             }
             let later = waiting
                 .last_heard()
                 .map(Instant::from)
                 .filter(|&at| at > heard);
-            heard = later.ok_or(Fault::Timeout(patience))?;
+            heard = later.ok_or(Fault::Silent(patience))?;
         }
     }
 

@@ -79,6 +79,11 @@ impl Passage {
         let merged = client.scope.server.is_none();
         self.admit(None)?;
         unambiguous(request.message.body())?;
+        if arguments.is_some_and(|it| !it.is_null() && it.kind() != pinhold_json::Kind::Object) {
+            return Err(Refusal::Invalid(RpcError::invalid_params(
+                "`arguments` must be an object",
+            )));
+        }
         let line = self
             .line(client)
             .await

@@ -23,6 +23,14 @@ impl Calls {
         Ticket(self.clone(), serial)
     }
 
+    pub fn any(&self) -> Option<Outlet> {
+        self.0
+            .lock()
+            .values()
+            .next()
+            .map(|(_, outlet)| outlet.clone())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.lock().is_empty()
     }

@@ -2,12 +2,13 @@
 
 use std::any::Any;
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
+use super::calls::Calls;
 use super::mailbox::Mailbox;
 use crate::message::minted;
 use crate::{Capabilities, Era, LogLevel, Message, Payload, RpcError};
@@ -29,6 +30,9 @@ pub struct Client {
     pub session: Option<u64>,
     /// What is sent outside any request. Only the handshake era has a place for it.
     pub(super) mailbox: Arc<Mailbox>,
+    /// How many streams are reading the mailbox.
+    pub(super) open_streams: AtomicUsize,
+    pub(super) calls: Arc<Calls>,
     log_level: Mutex<Option<LogLevel>>,
     questions: Mutex<HashMap<u64, oneshot::Sender<Message>>>,
     state: OnceLock<Box<dyn Any + Send + Sync>>,
@@ -52,6 +56,8 @@ impl Client {
             capabilities,
             session,
             mailbox: Arc::default(),
+            open_streams: 0.into(),
+            calls: Arc::default(),
             log_level: Mutex::default(),
             questions: Mutex::default(),
             state: OnceLock::new(),
@@ -98,7 +104,14 @@ impl Client {
 
     /// Puts a question that belongs to no request, and waits for the reply.
     pub async fn ask(&self, method: &str, params: Option<&Payload>) -> Result<Message, RpcError> {
-        self.ask_through(&self.mailbox, method, params).await
+        // A client need not open a stream of its own, and the server may hold up its calls.
+        let detour = (self.open_streams.load(Ordering::Relaxed) == 0)
+            .then(|| self.calls.any())
+            .flatten();
+        let mailbox = detour
+            .as_ref()
+            .map_or(&*self.mailbox, |outlet| &outlet.0.mailbox);
+        self.ask_through(mailbox, method, params).await
     }
 
     pub(super) async fn ask_through(
@@ -110,6 +123,7 @@ impl Client {
         let (sender, reply) = oneshot::channel();
         let open = OpenQuestion {
             client: self,
+            mailbox,
             id: mint(),
         };
         self.questions.lock().insert(open.id, sender);
@@ -137,6 +151,7 @@ impl Client {
 /// Withdraws a question that nobody waits for any more.
 struct OpenQuestion<'a> {
     client: &'a Client,
+    mailbox: &'a Mailbox,
     id: u64,
 }
 
@@ -144,7 +159,8 @@ impl Drop for OpenQuestion<'_> {
     fn drop(&mut self) {
         if self.client.questions.lock().remove(&self.id).is_some() {
             let params = Payload::object([("requestId", Payload::number(self.id))]);
-            self.client.notify("notifications/cancelled", Some(&params));
+            let withdrawal = Payload::notification("notifications/cancelled", Some(&params));
+            _ = self.mailbox.post(withdrawal.clone()) || self.client.mailbox.post(withdrawal);
         }
     }
 }

@@ -37,6 +37,8 @@ pub enum Fault {
     },
     #[error("it did not answer within {0:?}")]
     Timeout(Duration),
+    #[error("it was silent for {0:?}, which is its `timeout`")]
+    Silent(Duration),
     /// It may speak the other era, or an older transport.
     #[error("{0}")]
     WrongEra(Box<Fault>),

@@ -121,7 +121,7 @@ fn status(era: Era, outcome: Result<(), i64>) -> StatusCode {
 /// The GET stream of a session.
 pub(super) fn standalone(session: Arc<Session>) -> Response {
     let serial = session.latest_stream.fetch_add(1, Relaxed) + 1;
-    session.open_streams.fetch_add(1, Relaxed);
+    session.client.open_streams.fetch_add(1, Relaxed);
     session.client.mailbox.wake();
     stream(Source::Standalone(Standalone { session, serial }), None)
 }
@@ -214,6 +214,6 @@ impl Source {
 
 impl Drop for Standalone {
     fn drop(&mut self) {
-        self.session.open_streams.fetch_sub(1, Relaxed);
+        self.session.client.open_streams.fetch_sub(1, Relaxed);
     }
 }

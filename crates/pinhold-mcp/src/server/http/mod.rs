@@ -127,7 +127,7 @@ impl Endpoint {
                 .to_str()
                 .is_ok_and(|accepted| accepted.contains(body::EVENT_STREAM))
         });
-        let calls = sender.session.as_ref().map(|session| &session.calls);
+        let calls = sender.session.as_ref().map(|session| &session.client.calls);
         let exchange = self
             .front
             .start(sender.client, message, Some(headers), calls);
@@ -212,7 +212,7 @@ impl Endpoint {
             if message.is_reply() {
                 session.client.answered(message);
             } else if message.method() == "notifications/cancelled" {
-                session.calls.cancel(&message);
+                session.client.calls.cancel(&message);
             } else {
                 self.front
                     .handler

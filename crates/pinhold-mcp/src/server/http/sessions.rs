@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use http::{HeaderMap, HeaderValue, StatusCode};
@@ -10,16 +10,13 @@ use parking_lot::Mutex;
 
 use super::Refusal;
 use crate::mirror;
-use crate::server::calls::Calls;
 use crate::server::front::random_name;
 use crate::server::{Client, Handler, Scope};
 
 pub(super) struct Session {
     pub client: Arc<Client>,
-    pub calls: Arc<Calls>,
     /// Counts the GET streams opened so far. Only the latest is fed.
     pub latest_stream: AtomicU64,
-    pub open_streams: AtomicUsize,
     /// Set by each request and cleared by each sweep, so that a request need not read the clock.
     used: AtomicBool,
 }
@@ -33,7 +30,7 @@ pub(super) struct Sessions {
 
 impl Session {
     fn is_busy(&self) -> bool {
-        self.open_streams.load(Relaxed) > 0 || !self.calls.is_empty()
+        self.client.open_streams.load(Relaxed) > 0 || !self.client.calls.is_empty()
     }
 }
 
@@ -70,9 +67,7 @@ impl Sessions {
         let id = HeaderValue::try_from(random_name()).expect("hex digits are a header value");
         let session = Arc::new(Session {
             client,
-            calls: Arc::default(),
             latest_stream: 0.into(),
-            open_streams: 0.into(),
             used: true.into(),
         });
         table.insert(id.clone(), (session.clone(), Instant::now()));
@@ -125,7 +120,7 @@ impl Sessions {
     }
 
     fn close(&self, session: &Session) {
-        session.calls.cancel_all();
+        session.client.calls.cancel_all();
         session.client.close();
         self.handler.ended(&session.client);
     }
