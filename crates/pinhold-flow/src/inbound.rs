@@ -76,32 +76,17 @@ impl Flow {
         if inspection.credentials.len() > settings.max_marks {
             return Err(Error::TooMany(settings.max_marks));
         }
-        self.add_marks(server, inspection.credentials.values().cloned().collect())
-            .await?;
+        if !inspection.credentials.is_empty() {
+            // First, so that a configured credential's origin is the server that was given it.
+            self.prepare().await?;
+            let marks = inspection.credentials.values().cloned().collect();
+            self.store
+                .add_marks(server, marks, settings.max_marks)
+                .await?;
+        }
         if let Some(agent) = agent.filter(|_| inspection.private) {
             self.store
                 .mark_zone(agent, server, settings.zone_expiry.get())
-                .await?;
-        }
-        Ok(())
-    }
-
-    /// Marks a credential that belongs to `server` but is in none of its messages or settings,
-    /// such as an OAuth token.
-    pub async fn mark_secret(&self, server: &str, kind: &str, secret: &str) -> Result<(), Error> {
-        self.add_marks(
-            server,
-            Vec::from_iter(self.prints.mark(secret.as_bytes(), kind)),
-        )
-        .await
-    }
-
-    async fn add_marks(&self, server: &str, marks: Vec<NewMark>) -> Result<(), Error> {
-        if !marks.is_empty() {
-            // First, so that a configured credential's origin is the server that was given it.
-            self.prepare().await?;
-            self.store
-                .add_marks(server, marks, self.config.flow.max_marks)
                 .await?;
         }
         Ok(())

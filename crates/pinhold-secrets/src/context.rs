@@ -65,6 +65,13 @@ fn linked(text: &[u8], anchor: usize, end: usize) -> Option<Found> {
     let (strength, setting) = match link {
         Link::Tag if before.ends_with(b"<") => (strength, Setting::Literal),
         Link::Space | Link::Comma if option => (strength, Setting::Bare),
+        // As in SQL.
+        Link::Space
+            if strength == Strength::Password
+                && cursor.quote().is_some_and(|quote| quote.byte == b'\'') =>
+        {
+            (strength, Setting::Literal)
+        }
         Link::Tag | Link::Space => return None,
         // A list of names looks just like a row of a name and its value.
         Link::Comma if !(variable && before.iter().rev().take(9).any(|&byte| byte == b'(')) => {
@@ -165,7 +172,20 @@ impl<'a> Cursor<'a> {
             self.at += 2;
         }
         self.skip(if quoted { &BLANKS } else { &SPACES }, JUDGED);
+        if !quoted {
+            self.skip_type();
+        }
         (link != Link::Comma || self.quote().is_some()).then_some(link)
+    }
+
+    /// Steps over the `str = ` of a declaration such as `API_KEY: str = "…"`.
+    fn skip_type(&mut self) {
+        let length = run(self.rest(), 8, |byte| {
+            byte.is_ascii_alphabetic() || byte == b'&'
+        });
+        if length > 0 && self.rest()[length..].starts_with(b" = ") {
+            self.at += length + 3;
+        }
     }
 
     /// Steps over the `, "value":` of a pair such as Kubernetes writes for a variable.

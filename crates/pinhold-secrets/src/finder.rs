@@ -6,7 +6,7 @@ use crate::{
     Found, context,
     formats::{self, FORMATS, Format},
     literals::Literals,
-    names, urls,
+    names, tables, urls,
 };
 
 /// The credentials in `text`, in order. Of two that overlap, both are reported.
@@ -82,9 +82,13 @@ impl Finder {
     /// [`reveal`](crate::reveal) first, so that no escape hides a hit.
     pub fn search(&self, text: &[u8], mut report: impl FnMut(Hit)) {
         // Nothing is looked for inside a credential of its own sort, which keeps the pass linear.
-        let (mut format_end, mut context_end, mut url_end) = (0, 0, 0);
+        let (mut format_end, mut context_end, mut url_end, mut table_end) = (0, 0, 0, 0);
         self.literals.search(text, &mut |at, index| {
             let role = self.roles[index];
+            if matches!(role, Role::Name) && at >= table_end {
+                table_end =
+                    tables::recognise(text, at, &mut |found| report(Hit::Credential(found)));
+            }
             let end = match role {
                 Role::Extra => return report(Hit::Literal(at)),
                 Role::Format(_) | Role::PrivateKey => &mut format_end,

@@ -1,8 +1,8 @@
 //! Recognises and masks credentials, without I/O.
 //!
 //! A credential is recognised by its issuer's format (`ghp_…`) or by its context: the password
-//! in a URL, or the value of a field, variable or option with a secret's name. Text is read the
-//! same way under any number of JSON escaping layers, so a whole message can be searched as it
+//! in a URL, or the value of a field, variable, option or column with a secret's name. Text is
+//! read the same way under any number of JSON escaping layers, so a whole message can be searched as it
 //! came off the wire. Time is linear in the length of the text.
 //!
 //! ```
@@ -21,6 +21,7 @@ mod literals;
 mod mask;
 mod names;
 mod settings;
+mod tables;
 mod urls;
 mod values;
 

@@ -71,6 +71,8 @@ const SECRET_KEYS: &[&str] = &[
     "auth",
     "client",
     "consumer",
+    "database",
+    "db",
     "encryption",
     "hmac",
     "jwt",

@@ -108,6 +108,8 @@ fn a_secrets_name_introduces_its_value() {
         "**API key:** `@`",
         "| password | @ |",
         "The password is @.",
+        "CREATE ROLE app WITH PASSWORD '@';",
+        "const API_KEY: &str = \"@\";",
         "Authorization: Bearer @",
         "{'access_token' => '@'}",
         "postgres://app:@\0db:5432/main",
@@ -220,4 +222,17 @@ fn nearly_every_random_value_is_recognised_even_under_a_doubtful_name() {
             "base {alphabet}: {named} and {doubtful}"
         );
     }
+}
+
+#[test]
+fn a_secrets_name_heads_its_column() {
+    for table in [
+        "id,password,city\r\n1,mango4517tree,Area51North\r\n\"2,5\",\"Wint3r-harbour\",x",
+        "name\tapi_key\nArea51North\tmango4517tree\nb\t\nc\tWint3r-harbour",
+        "Found:\n| User | API key |\n|---|---|\n| a | mango4517tree |\n| b | Wint3r-harbour |",
+        " id | secret \n----+--------\n 1 | mango4517tree\n 2 | Wint3r-harbour\n(2 rows)\n3 | Area51North",
+    ] {
+        assert_finds(table, &["mango4517tree", "Wint3r-harbour"]);
+    }
+    assert_finds("connect(\n  user,password,\n  host1,password1,\n)", &[]);
 }
