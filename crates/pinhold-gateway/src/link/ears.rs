@@ -2,6 +2,7 @@
 //! is dropped or refused, never guessed at.
 
 use std::collections::HashMap;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
@@ -10,7 +11,7 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use pinhold_mcp::server::{Client, Outlet};
 use pinhold_mcp::upstream::{Answerer, Event, Listener};
-use pinhold_mcp::{LogLevel, Message, RpcError};
+use pinhold_mcp::{LogLevel, Message, Payload, RpcError};
 use tokio_util::sync::CancellationToken;
 
 use super::Link;
@@ -135,7 +136,7 @@ impl Ears {
                     .collect();
                 if !concerned.is_empty() && passage.is_clean(message).await {
                     for (audience, known_as) in concerned {
-                        let edits = vec![("uri", Some(pinhold_mcp::Payload::string(&known_as)))];
+                        let edits = vec![("uri", Some(Payload::string(&known_as)))];
                         audience.tell(method, doc, params, edits);
                     }
                 }
@@ -206,6 +207,13 @@ impl Ears {
         during: Option<u64>,
         answerer: Answerer,
     ) {
+        let binds = link.key.session.is_none() && question.method() == "roots/list";
+        if binds {
+            passage.slot.upstream.asks_for_roots.store(true, Relaxed);
+            if let Some(roots) = link.roots.get() {
+                return answerer.answer(Ok(Payload::json(roots))).await;
+            }
+        }
         let caller = self.caller(during, true);
         let asked = match (&caller, owner(&link)) {
             (Some((_, outlet)), _) => Asked::Caller(outlet.clone()),
@@ -245,9 +253,11 @@ impl Ears {
             let Some(answer) = answer else {
                 return;
             };
-            // A shared server that has been given one client's roots must not serve another.
-            if link.key.session.is_none() && question.method() == "roots/list" && answer.is_ok() {
-                link.retire();
+            if let Some(roots) = answer.as_ref().ok().filter(|_| binds) {
+                passage
+                    .slot
+                    .upstream
+                    .bind(&link, roots.clone().into_bytes());
             }
             answerer.answer(answer).await;
         });

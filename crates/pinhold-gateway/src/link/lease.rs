@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+use bytes::Bytes;
 use pinhold_mcp::server::Client;
 use pinhold_mcp::upstream::Fault;
 
-use super::{Access, Link};
+use super::{Access, Key, Link};
 use crate::Gateway;
 use crate::world::{Slot, World, next_serial};
 
@@ -29,61 +30,70 @@ pub struct Lease {
 }
 
 impl Gateway {
-    /// Takes a lease on the client's link or on a spare, which is then the one to use.
+    /// Takes a lease on the client's link, on the one for its `roots`, or on a spare of either.
     pub(crate) async fn lease(
         self: &Arc<Self>,
         world: &World,
         slot: &Slot,
-        client: &Arc<Client>,
+        client: &Client,
         access: &Access,
+        roots: Option<Bytes>,
     ) -> Result<Lease, Fault> {
         let party =
             client.session.unwrap_or_else(next_serial) << 1 | u64::from(client.session.is_none());
-        let first = &access.link;
-        let waiting = async {
-            loop {
-                let freed = first.freed.notified();
-                match Lease::take(first, party) {
-                    Some(lease) => return lease,
-                    None => freed.await,
-                }
-            }
+        let mut key = Key {
+            roots,
+            ..access.link.key.clone()
         };
-        let wait = if slot.server.url.is_some() {
-            Duration::ZERO
-        } else {
-            LEASE_WAIT
-        };
-        let mut lease = Lease::take(first, party);
-        if lease.is_none() && !wait.is_zero() {
-            lease = tokio::time::timeout(wait, waiting).await.ok();
-        }
-        let mut key = first.key.clone();
         loop {
-            if let Some(lease) = lease {
-                return Ok(lease);
-            }
-            key.lane += 1;
-            let spare = self.link(
+            let link = self.link(
                 world,
                 slot,
                 key.clone(),
                 None,
                 slot.server.start_timeout.get(),
             )?;
-            lease = Lease::take(&spare, party);
+            let mut lease = Lease::take(&link, party);
+            key.lane += 1;
+            // A spare lacks the first one's state, and a process is slow to start.
+            if lease.is_none()
+                && slot.server.url.is_none()
+                && !slot.upstream.links.lock().contains_key(&key)
+            {
+                lease = tokio::time::timeout(LEASE_WAIT, Lease::wait(&link, party))
+                    .await
+                    .ok();
+            }
+            match lease {
+                Some(lease) if !link.is_retired() && link.roots.get() == key.roots.as_ref() => {
+                    return Ok(lease);
+                }
+                // It has left its place in the pool, which a new link will take.
+                Some(_) => key.lane -= 1,
+                None => {}
+            }
         }
     }
 }
 
 impl Lease {
+    async fn wait(link: &Arc<Link>, party: u64) -> Lease {
+        loop {
+            let freed = link.freed.notified();
+            match Lease::take(link, party) {
+                Some(lease) => return lease,
+                None => freed.await,
+            }
+        }
+    }
+
     fn take(link: &Arc<Link>, party: u64) -> Option<Lease> {
         let mut holder = link.holder.lock();
         if holder.party != party {
             if holder.calls > 0 {
                 return None;
             }
-            // A late question would reach the new party. The caller finds the link retired.
+            // A late question would reach the new party.
             if holder.left_work {
                 link.retire();
             }

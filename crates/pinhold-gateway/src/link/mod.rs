@@ -11,9 +11,10 @@ mod supervisor;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::SeqCst};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 use pinhold_config::Watch;
 use pinhold_mcp::server::Client;
@@ -36,6 +37,8 @@ pub struct Link {
     pub owner: Option<Weak<Client>>,
     /// Who wants updates of each resource.
     pub subscribers: Mutex<HashMap<String, HashMap<u64, Subscriber>>>,
+    /// The roots that a shared link has been given, after which it serves no client with others.
+    roots: OnceLock<Bytes>,
     state: watch::Sender<State>,
     /// Each wish for a check draws a ticket. No call goes out until the `required` one is served.
     tickets: AtomicU64,
@@ -92,6 +95,7 @@ impl Link {
             paused: false,
         };
         Link {
+            roots: key.roots.clone().map(OnceLock::from).unwrap_or_default(),
             key,
             owner,
             subscribers: Mutex::default(),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 use pinhold_core::Signal;
 use pinhold_mcp::server::Client;
@@ -35,6 +36,8 @@ pub struct Upstream {
     /// The latest comparison from each point of view, for links to share.
     pub(super) views: Mutex<HashMap<String, Arc<View>>>,
     pub(super) issues_sessions: AtomicBool,
+    /// Whether it has asked a shared link for roots.
+    pub asks_for_roots: AtomicBool,
     pub(super) links: Mutex<HashMap<Key, Arc<Link>>>,
     /// When a good check was last written to the store, unless one has failed since.
     pub(super) recorded: Mutex<Option<Instant>>,
@@ -72,6 +75,7 @@ impl Upstream {
             route: Route::default(),
             views: Mutex::default(),
             issues_sessions: true.into(),
+            asks_for_roots: false.into(),
             links: Mutex::default(),
             recorded: Mutex::default(),
             serial: next_serial(),
@@ -106,7 +110,27 @@ impl Upstream {
             .lock()
             .get(&self.name)
             .cloned();
-        known.filter(|access| access.upstream == self.serial && !access.link.is_retired())
+        known.filter(|access| {
+            access.upstream == self.serial
+                && !access.link.is_retired()
+                && access.link.roots.get().is_none()
+        })
+    }
+
+    /// Sets a shared link aside for the clients with these roots, with whatever state it has.
+    pub(super) fn bind(&self, link: &Arc<Link>, roots: Bytes) {
+        let mut links = self.links.lock();
+        if link.roots.set(roots.clone()).is_ok() {
+            links.retain(|_, other| !Arc::ptr_eq(other, link));
+            let key = Key {
+                roots: Some(roots),
+                lane: 0,
+                ..link.key.clone()
+            };
+            links
+                .insert(key, link.clone())
+                .inspect(|earlier| earlier.retire());
+        }
     }
 }
 

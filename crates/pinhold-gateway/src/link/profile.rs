@@ -23,6 +23,8 @@ pub struct Key {
     pub capabilities: Bytes,
     /// Set where the link serves one session alone.
     pub session: Option<u64>,
+    /// Set where the link serves those sessionless clients that have these roots.
+    pub roots: Option<Bytes>,
     /// Tells apart the spare links that take over while one is leased to another party.
     pub lane: usize,
 }
@@ -80,6 +82,7 @@ impl Profile {
                 way,
                 capabilities,
                 session,
+                roots: None,
                 lane: 0,
             },
             declared,

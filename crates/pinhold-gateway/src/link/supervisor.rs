@@ -75,12 +75,10 @@ pub async fn run(
         ..
     } = this;
     link.retire();
-    if let std::collections::hash_map::Entry::Occupied(entry) =
-        upstream.links.lock().entry(link.key.clone())
-        && Arc::ptr_eq(entry.get(), &link)
-    {
-        entry.remove();
-    }
+    upstream
+        .links
+        .lock()
+        .retain(|_, other| !Arc::ptr_eq(other, &link));
     link.state.send_modify(|state| state.ready = None);
     if let Some(Open { live, .. }) = open {
         while Arc::strong_count(&live) > 1 && !stopped.is_cancelled() {

@@ -139,21 +139,25 @@ impl Passage {
     }
 
     /// Takes the lease that a request needs if the server could ask its caller something.
-    async fn lease(&self, client: &Arc<Client>, mut line: Line) -> Result<Line, Refusal> {
-        while line.lease.is_none() && line.access.needs_lease(&line.ready) {
-            let lease = self
-                .gateway
-                .lease(&self.world, &self.slot, client, &line.access)
-                .await?;
-            if lease.link().is_retired() {
-                line = self.line(client).await?;
-                continue;
-            }
-            line.ready = lease
-                .link()
-                .ready(&self.slot, &self.world.config.watch)
-                .await?;
-            line.lease = Some(lease);
+    async fn lease(&self, request: &Request, mut line: Line) -> Result<Line, Refusal> {
+        if line.access.needs_lease(&line.ready) {
+            let Passage {
+                gateway,
+                world,
+                slot,
+                ..
+            } = self;
+            let leasing = async {
+                let roots = self.roots(&request.outlet).await?;
+                let lease = gateway
+                    .lease(world, slot, request.client(), &line.access, roots)
+                    .await?;
+                Ok::<_, Refusal>((
+                    lease.link().ready(slot, &world.config.watch).await?,
+                    Some(lease),
+                ))
+            };
+            (line.ready, line.lease) = Box::pin(leasing).await?;
         }
         Ok(line)
     }
@@ -195,7 +199,7 @@ impl Passage {
         unambiguous(request.message.body())?;
         self.refuse_crossings(request.message.body()).await?;
         let line = if relay::can_ask(&method) {
-            self.lease(request.client(), line).await?
+            self.lease(request, line).await?
         } else {
             line
         };

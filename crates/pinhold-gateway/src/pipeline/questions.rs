@@ -1,7 +1,9 @@
 //! A server's questions to a client (sampling, elicitation, roots), and the answers.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
+use bytes::Bytes;
 use pinhold_json::{Doc, Raw};
 use pinhold_mcp::server::{Client, Outlet, Question, Reply};
 use pinhold_mcp::{Message, Payload, RpcError, Shape, code};
@@ -66,6 +68,26 @@ impl Passage {
             .get("1")
             .ok_or_else(|| RpcError::internal("the client gave no answer"))?;
         Ok(Payload::of(&answers, answer))
+    }
+
+    /// A server keeps the roots that it is given. So where it is known to ask, a client without a
+    /// session is asked first, and goes to the connection that has those same roots.
+    pub(super) async fn roots(&self, outlet: &Outlet) -> Result<Option<Bytes>, Refusal> {
+        if !outlet.client().capabilities.roots || !self.slot.upstream.asks_for_roots.load(Relaxed) {
+            return Ok(None);
+        }
+        let question = Question {
+            key: "roots".into(),
+            method: "roots/list".into(),
+            params: None,
+        };
+        let answers = self
+            .checked_answers(outlet.ask(&[question]).await.map_err(Refusal::Invalid)?)
+            .await?;
+        Ok(answers
+            .root()
+            .get("roots")
+            .map(|roots| Bytes::copy_from_slice(roots.bytes())))
     }
 
     /// The `inputRequests` of a 2026-07-28 server, as the client may see them.

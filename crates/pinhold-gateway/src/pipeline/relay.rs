@@ -196,7 +196,9 @@ impl Passage {
     ) -> Result<Message, Refusal> {
         let client = cleared.request.client();
         cleared.line.lease = None;
-        cleared.line = self.lease(client, self.line(client).await?).await?;
+        cleared.line = self
+            .lease(cleared.request, self.line(client).await?)
+            .await?;
         self.still_usable(
             &cleared.line.ready.view,
             cleared.judged,

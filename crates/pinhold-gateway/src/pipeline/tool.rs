@@ -115,7 +115,7 @@ impl Passage {
             false => None,
         };
         let line = if held { self.line(client).await? } else { line };
-        let mut line = self.lease(client, line).await?;
+        let mut line = self.lease(request, line).await?;
         let weighty = held || tool.class == Class::Privileged;
         if weighty {
             line = Box::pin(self.check_again(line)).await?;
