@@ -21,16 +21,19 @@ const MOST_VIEWPOINTS: usize = 64;
 pub struct Standing(HashMap<String, HashSet<Signal>>);
 
 /// Replaces the signals from one point of view. `items` supplies the live definitions.
+/// Says whether any drift among them is news.
 pub fn report<'a>(
     gateway: &Arc<Gateway>,
     slot: &Arc<Slot>,
     viewpoint: &str,
     signals: &[Signal],
     items: impl IntoIterator<Item = &'a Item>,
-) {
+) -> bool {
     let Standing(standing) = &mut *slot.upstream.standing.lock();
     let known = |signal| standing.values().any(|signals| signals.contains(signal));
+    let mut new_drift = false;
     for signal in signals.iter().filter(|signal| !known(signal)) {
+        new_drift |= signal.class == SignalClass::DescriptorDrift;
         announce(gateway, slot, signal);
     }
     if standing.len() >= MOST_VIEWPOINTS {
@@ -59,6 +62,7 @@ pub fn report<'a>(
     gateway
         .workers
         .spawn(async move { notifier.report(&server, &viewpoint, stored).await });
+    new_drift
 }
 
 fn announce(gateway: &Gateway, slot: &Slot, signal: &Signal) {
@@ -91,14 +95,19 @@ pub fn report_trouble(gateway: &Arc<Gateway>, slot: &Arc<Slot>) {
     }
 }
 
-/// Reports a new comparison. What takes longer to find out follows in the background.
-pub fn report_view(gateway: &Arc<Gateway>, slot: &Arc<Slot>, viewpoint: &str, view: &Arc<View>) {
+/// Reports a new comparison, and says whether it has new drift. What takes longer to find out follows in the background.
+pub fn report_view(
+    gateway: &Arc<Gateway>,
+    slot: &Arc<Slot>,
+    viewpoint: &str,
+    view: &Arc<View>,
+) -> bool {
     let (absent, present): (Vec<_>, Vec<_>) = view
         .signals
         .iter()
         .cloned()
         .partition(|signal| signal.class == SignalClass::RemovedTool);
-    report(
+    let new_drift = report(
         gateway,
         slot,
         viewpoint,
@@ -114,6 +123,7 @@ pub fn report_view(gateway: &Arc<Gateway>, slot: &Arc<Slot>, viewpoint: &str, vi
     if slot.enforces() {
         gateway.spawn(report_findings(gateway.clone(), slot.clone(), view.clone()));
     }
+    new_drift
 }
 
 /// A server may list a tool only to clients with certain capabilities. It is removed only if a

@@ -398,12 +398,7 @@ impl Supervisor {
         let saved = quarantine::impose(&self.gateway, slot, items).await;
         let viewpoint = self.link.key.viewpoint();
         if is_new {
-            signals::report_view(&self.gateway, slot, &viewpoint, &view);
-            if view
-                .entries
-                .iter()
-                .any(|entry| entry.item.state == Standing::Drifted)
-            {
+            if signals::report_view(&self.gateway, slot, &viewpoint, &view) {
                 self.upstream
                     .metrics
                     .drift_alerted(self.link.state.borrow().checked.elapsed());
