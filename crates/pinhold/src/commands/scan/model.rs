@@ -1,0 +1,114 @@
+//! A client for the OpenAI-compatible endpoint that an operator names.
+
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use pinhold_config::Config;
+use serde_json::{Value, json};
+use url::Url;
+
+const KEY_VARIABLE: &str = "PINHOLD_MODEL_KEY";
+/// A local model on a small machine is slow.
+const PATIENCE: Duration = Duration::from_secs(300);
+const LARGEST_REPLY: usize = 4 << 20;
+const NEXT_STEP: &str = "check its address (it usually ends in /v1), its name and its key";
+
+pub struct Model {
+    client: reqwest::Client,
+    url: Url,
+    name: Option<String>,
+    key: Option<String>,
+}
+
+impl Model {
+    /// The model named on the command line.
+    pub fn at(url: &str, name: Option<String>) -> anyhow::Result<Self> {
+        Self::new(url, name, std::env::var(KEY_VARIABLE).ok())
+    }
+
+    /// The model in `[scan.model]`, if there is one.
+    pub fn of(config: &Config) -> anyhow::Result<Option<Self>> {
+        let Some(model) = &config.scan.model else {
+            return Ok(None);
+        };
+        let url = config.expand("scan.model.url", &model.url)?;
+        let key = model
+            .api_key
+            .as_ref()
+            .map(|key| config.expand("scan.model.api_key", key));
+        Self::new(&url, model.name.clone(), key.transpose()?).map(Some)
+    }
+
+    fn new(url: &str, name: Option<String>, key: Option<String>) -> anyhow::Result<Self> {
+        let url = Url::parse(url)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
+        let mut url = url.context(
+            "the model's address is not a web address; write it as in http://127.0.0.1:8080/v1",
+        )?;
+        let base = url
+            .path()
+            .trim_end_matches('/')
+            .trim_end_matches("/chat/completions");
+        url.set_path(&format!(
+            "{}/chat/completions",
+            if base.is_empty() { "/v1" } else { base }
+        ));
+        let client = pinhold_system::http_client(None)?
+            .timeout(PATIENCE)
+            .build()?;
+        Ok(Self {
+            client,
+            url,
+            name,
+            key: key.filter(|key| !key.is_empty()),
+        })
+    }
+
+    /// Sends a chat completion request, and returns the message that the model answers with.
+    pub async fn chat(&self, mut request: Value) -> anyhow::Result<Value> {
+        if let Some(name) = &self.name {
+            request["model"] = json!(name);
+        }
+        let mut post = self.client.post(self.url.clone()).json(&request);
+        if let Some(key) = &self.key {
+            post = post.bearer_auth(key);
+        }
+        // The address may hold a key, so no message quotes it.
+        let unreachable = |error: reqwest::Error| {
+            anyhow!(
+                "the model did not answer ({:#}); {NEXT_STEP}",
+                anyhow::Error::from(error.without_url())
+            )
+        };
+        let mut response = post.send().await.map_err(unreachable)?;
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
+            ensure!(
+                body.len() + chunk.len() <= LARGEST_REPLY,
+                "the model's reply is over 4 MiB; {NEXT_STEP}"
+            );
+            body.extend_from_slice(&chunk);
+        }
+        let mut reply: Value = serde_json::from_slice(&body).unwrap_or_default();
+        if !response.status().is_success() {
+            let mut said = reply["error"]["message"]
+                .as_str()
+                .unwrap_or("no reason given")
+                .to_owned();
+            if let Some(key) = &self.key {
+                said = said.replace(key, pinhold_secrets::MASK);
+            }
+            bail!(
+                "the model answered {} ({said:.300}); {NEXT_STEP}",
+                response.status()
+            );
+        }
+        let message = reply
+            .pointer_mut("/choices/0/message")
+            .filter(|it| it.is_object());
+        message
+            .map(Value::take)
+            .with_context(|| format!("the model's reply is not a chat completion; {NEXT_STEP}"))
+    }
+}
