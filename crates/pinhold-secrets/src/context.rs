@@ -159,7 +159,9 @@ impl<'a> Cursor<'a> {
                 self.at += 1;
                 return Some(Link::Tight);
             }
-            [b'=' | b':', ..] | [b'|', b' ', ..] => (Link::Loose, 1),
+            [b'=' | b':', ..] => (Link::Loose, 1),
+            // A table's cell, unless it is a union of string types.
+            [b'|', b' ', next, ..] if !matches!(next, b'\'' | b'"' | b'\\') => (Link::Loose, 1),
             [b'i', b's', b':', ..] | [b'i', b's', b' ', ..] if spaced => (Link::Loose, 3),
             [b'>', ..] => (Link::Tag, 1),
             _ if self.value_field() => (Link::Loose, 0),

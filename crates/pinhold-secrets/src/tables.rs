@@ -103,6 +103,12 @@ fn header(text: &[u8], anchor: usize) -> Option<(usize, Layout)> {
     while at < anchor + HEADER_REACH {
         let atom = Atom::at(text, at)?;
         match atom.byte {
+            // A program's list has one name to a line, or is indented.
+            b'\r' | b'\n'
+                if separator == Some(b',') && (text[start] == b' ' || text[at - 1] == b',') =>
+            {
+                break;
+            }
             b'\r' | b'\n' => {
                 return Some((
                     start,

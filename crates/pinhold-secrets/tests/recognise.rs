@@ -179,6 +179,7 @@ fn identifiers_placeholders_and_code_are_no_credentials() {
         "arn:aws:secretsmanager:us-west-2:123456789012:secret:Main-a1b2c3",
         "let signing_key = P256SigningKey::new(bytes); private_key: PKCS7PrivateKeyTypes",
         r#"["DB_PASSWORD", "UserCreateDate", "password", "address1", "^(?P<secret>[a-z0-9]{8})"]"#,
+        "export {\n  generateSecret,\n  importPKCS8,\n}; type Fill = 'new-password' | 'one-time-code';",
         "author: someone1234\nASIAN MARKETS",
     ] {
         assert_finds(text, &[]);
