@@ -8,43 +8,95 @@ use std::ops::Range;
 /// The private parts of each argument.
 pub(crate) fn in_arguments(args: &[String]) -> Vec<Vec<Range<usize>>> {
     let masked = pinhold_secrets::mask_args(args);
-    let follows = |index: usize, options: &[&str]| {
-        index
-            .checked_sub(1)
-            .is_some_and(|before| options.contains(&args[before].as_str()))
-    };
+    let previous = std::iter::once("").chain(args.iter().map(String::as_str));
     let ranges = args
         .iter()
         .zip(&masked)
-        .enumerate()
-        .map(|(index, (arg, masked))| {
+        .zip(previous)
+        .map(|((arg, masked), previous)| {
             let mut ranges = in_text(arg);
             ranges.extend(difference(arg, masked));
-            // A variable or a header is private when it is handed on, as it is in the entry itself.
-            let value_at = match () {
-                () if follows(index, &["-e", "--env"]) => arg.find('='),
-                () if follows(index, &["-H", "--header"]) => arg.find(':'),
-                () => arg.find('=').filter(|&at| is_private_option(&arg[..at])),
-            };
-            if index > 0 && is_private_option(&args[index - 1]) && !arg.starts_with("--") {
-                ranges.push(0..arg.len());
-            }
-            ranges
-                .extend(value_at.map(|at| arg.len() - arg[at + 1..].trim_start().len()..arg.len()));
+            ranges.extend(value_start(previous, arg).map(|start| start..arg.len()));
             ranges
         });
     ranges.collect()
 }
 
-fn is_private_option(word: &str) -> bool {
+/// Where a private value starts that takes up the rest of `arg`.
+fn value_start(previous: &str, arg: &str) -> Option<usize> {
+    let (option, start) = match arg.split_once('=') {
+        Some((option, _)) if option.starts_with("--") => (option, option.len() + 1),
+        _ if arg.starts_with("--") => return None,
+        _ if arg.starts_with("-e") && !is_private_name(previous) => ("-e", 2),
+        _ => (previous, 0),
+    };
+    let after =
+        |separator| Some(arg.len() - arg[start..].split_once(separator)?.1.trim_start().len());
+    match option {
+        _ if option.starts_with("--") && is_private_name(option) => Some(start),
+        // A variable or a header is private when it is handed on, as it is in the entry itself.
+        "-e" | "--env" => after('='),
+        "-H" | "--header" | "--headers" | "-u" | "--user" => {
+            after(':').filter(|&at| arg[at..].parse::<u32>().is_err())
+        }
+        _ => None,
+    }
+}
+
+fn is_private_name(word: &str) -> bool {
     let name = word.to_ascii_lowercase();
-    let endings = [
-        "key", "token", "secret", "password", "pass", "pwd", "-pat", "-auth", "dsn",
-    ];
-    name.starts_with("--")
-        && !name.starts_with("--no-")
-        && !name.contains('=')
-        && endings.iter().any(|ending| name.ends_with(ending))
+    let endings = "key token secret password passwd pass pwd -pat _pat -auth dsn credentials";
+    !name.starts_with("--no-")
+        && name.chars().all(is_word_part)
+        && endings.split(' ').any(|ending| name.ends_with(ending))
+}
+
+fn is_word_part(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '+' | '%')
+}
+
+/// The words of `text`, and where each starts.
+fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let mut at = 0;
+    text.split_inclusive(|c| !is_word_part(c))
+        .map(move |piece| {
+            at += piece.len();
+            (
+                at - piece.len(),
+                piece.trim_end_matches(|c| !is_word_part(c)),
+            )
+        })
+}
+
+/// Values under a private name inside a longer text: a shell line, JSON, a connection string.
+pub(crate) fn named_values(text: &str) -> Vec<Range<usize>> {
+    let mut found: Vec<Range<usize>> = Vec::new();
+    for (at, name) in words(text).filter(|(_, word)| is_private_name(word)) {
+        if found.last().is_some_and(|last| at < last.end) {
+            continue;
+        }
+        let rest = &text[at + name.len()..];
+        let value = if let Some(after_key) = rest.strip_prefix(['"', '\'']) {
+            after_key.trim_start().strip_prefix(':')
+        } else if name.starts_with("--") && rest.starts_with(' ') {
+            Some(rest)
+        } else {
+            // Not `valkey:8` or `pass==1.0`, which name code.
+            rest.strip_prefix(": ")
+                .or(rest.strip_prefix('='))
+                .filter(|value| !value.starts_with('='))
+        };
+        let Some(value) = value.map(str::trim_start) else {
+            continue;
+        };
+        let (value, end) = match value.strip_prefix(['"', '\'']) {
+            Some(inside) => (inside, inside.find(&value[..1])),
+            None => (value, value.find([' ', ';', '&', '\n'])),
+        };
+        let start = text.len() - value.len();
+        found.push(start..start + end.unwrap_or(value.len()));
+    }
+    found
 }
 
 /// The private parts of any text, an address included.
@@ -52,7 +104,10 @@ pub(crate) fn in_text(text: &str) -> Vec<Range<usize>> {
     let known = pinhold_secrets::find(text)
         .into_iter()
         .map(|found| found.range);
-    let mut ranges: Vec<_> = known.chain(opaque_runs(text)).collect();
+    let mut ranges: Vec<_> = known
+        .chain(opaque_runs(text))
+        .chain(named_values(text))
+        .collect();
     if let Some((scheme, rest)) = text.split_once("://") {
         let start = scheme.len() + 3;
         let (before_query, query) = rest.split_once('?').unwrap_or((rest, ""));
@@ -82,18 +137,13 @@ pub(crate) fn in_text(text: &str) -> Vec<Range<usize>> {
 
 /// Runs that look generated: many services put the only credential in a path or a bare argument.
 fn opaque_runs(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let is_part = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '+' | '%');
-    let mut at = 0;
-    text.split_inclusive(move |c| !is_part(c))
-        .filter_map(move |piece| {
-            let (start, run) = (at, piece.trim_end_matches(|c| !is_part(c)));
-            at += piece.len();
-            // A digest or a commit fixes which code runs, so it belongs in the pin.
-            let before = &text[..start];
-            let names_code =
-                before.ends_with("sha256:") || run.len() == 40 && before.ends_with(['@', '#']);
-            (is_opaque(run) && !names_code).then_some(start..start + run.len())
-        })
+    words(text).filter_map(|(start, run)| {
+        // A digest or a commit fixes which code runs, so it belongs in the pin.
+        let before = &text[..start];
+        let names_code =
+            before.ends_with("sha256:") || run.len() == 40 && before.ends_with(['@', '#']);
+        (is_opaque(run) && !names_code).then_some(start..start + run.len())
+    })
 }
 
 fn is_opaque(run: &str) -> bool {
@@ -109,7 +159,11 @@ fn is_opaque(run: &str) -> bool {
         let has_digit = word.contains(|c: char| c.is_ascii_digit());
         word.len() >= 16 && (has_digit && turns(word) >= 4 || turns(word) * 5 >= word.len() * 2)
     };
-    is_uuid || run.split(['-', '_']).any(is_random)
+    let prefixes = [
+        "sk-", "sk_", "tok_", "pat_", "ghp_", "glpat-", "xoxb-", "xoxp-",
+    ];
+    let is_marked = run.len() >= 12 && prefixes.iter().any(|prefix| run.starts_with(prefix));
+    is_uuid || is_marked || run.split(['-', '_']).any(is_random)
 }
 
 /// The part of `text` that masking replaced.
@@ -172,10 +226,33 @@ mod tests {
     }
 
     #[test]
+    fn secrets_inside_one_argument_are_found() {
+        for arg in [
+            "API_KEY=hunter2 exec server --token 'a hunter2' --password  hunter2",
+            r#"{"apiKey": "hunter2", "port": 1}"#,
+            "Server=db;Pwd=hunter2;",
+            "https://h.example/mcp#token=hunter2",
+            "--header=X-Id:hunter2",
+            "--env=PLAIN=hunter2",
+            "-ePLAIN=hunter2",
+            "--user=me:hunter2",
+            "sk-hunter2-test",
+        ] {
+            let ranges = &in_arguments(&[arg.to_owned()])[0];
+            for (at, secret) in arg.match_indices("hunter2") {
+                let covers =
+                    |range: &Range<usize>| range.start <= at && at + secret.len() <= range.end;
+                assert!(ranges.iter().any(covers), "{arg}");
+            }
+        }
+    }
+
+    #[test]
     fn what_names_the_code_stays() {
         let hex = "0a1b2c3d4e".repeat(7);
         for line in [
             "-y @modelcontextprotocol/server-filesystem@2026.8.31 /srv/quarterlyreports2026",
+            "run -u 1000:1000 valkey:8 --from mcp-pass==1.0",
             "mcp-server-k8s-operator-toolkit-v2 https://h.example:8443/@team/mcp",
             &format!("ghcr.io/o/s:1@sha256:{}", &hex[..64]),
             &format!("git+https://h.example/o/s@{}", &hex[..40]),

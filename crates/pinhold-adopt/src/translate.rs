@@ -80,7 +80,12 @@ impl Translator<'_> {
         let at = |key: &[&str]| pointer(&[parent, key].concat());
         let args = self.entry.args()?;
 
-        let mut program = self.template(command, &at(&[program_key]), "command", Vec::new());
+        let mut program = self.template(
+            command,
+            &at(&[program_key]),
+            "command",
+            private::named_values(command),
+        );
         if program.contains(std::path::is_separator)
             && std::path::Path::new(&program).is_relative()
             && !program.starts_with(['$', '~'])
