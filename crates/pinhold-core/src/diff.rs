@@ -151,7 +151,9 @@ fn operations<T: Hash + Ord>(old: &[T], new: &[T]) -> Vec<DiffOp> {
     let tails = old[head..].iter().rev().zip(new[head..].iter().rev());
     let tail = tails.take_while(|(a, b)| a == b).count();
     let (old_len, new_len) = (old.len() - head - tail, new.len() - head - tail);
-    if old_len + new_len <= MAX_DIFFED {
+    // A short pinned text must not let a server buy a long diff with a long live one.
+    let comparable = old_len.max(new_len) <= 8 * old_len.min(new_len) + 64;
+    if comparable && old_len + new_len <= MAX_DIFFED {
         return similar::capture_diff_slices(Algorithm::Myers, old, new);
     }
     let equal = |old_index, new_index, len| DiffOp::Equal {

@@ -44,6 +44,8 @@ pub struct Pins {
     pub intake: BTreeMap<String, String>,
     /// The registry entry that these pins were fetched from, if any.
     pub asset: Option<Asset>,
+    /// The names of the trusted keys that signed. Verification fills this in; no file holds it.
+    pub signed_by: Vec<String>,
     items: BTreeMap<Kind, BTreeMap<String, Pin>>,
 }
 
@@ -83,6 +85,7 @@ impl Pins {
             capabilities: BTreeMap::new(),
             intake: BTreeMap::new(),
             asset: None,
+            signed_by: Vec::new(),
             items: BTreeMap::new(),
         }
     }

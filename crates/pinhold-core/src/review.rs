@@ -155,8 +155,9 @@ fn propose(
     for candidate in &mut proposal.candidates {
         candidate.findings = scan(&candidate.definition);
     }
-    if let Some(candidate) = proposal.candidates.first() {
-        let (class, reason) = proposed_class(kind, &candidate.definition);
+    let definitions = proposal.candidates.iter().map(|it| &it.definition);
+    let classes = definitions.map(|definition| proposed_class(kind, definition));
+    if let Some((class, reason)) = classes.max_by_key(|proposed| proposed.0) {
         // A class that a person chose stands, unless the change makes the tool look riskier.
         let riskier = |pin: &Pin| {
             class

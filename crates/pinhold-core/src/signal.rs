@@ -17,6 +17,8 @@ pub struct Signal {
     /// The registry's id and version for the pins, or else the server's name and their serial.
     pub asset_id: String,
     pub asset_version: Option<String>,
+    /// Who signed the pins.
+    pub approvers: Vec<String>,
     /// The item concerned; neither is set when the signal is about the whole server.
     pub kind: Option<Kind>,
     pub name: Option<String>,
@@ -58,6 +60,7 @@ impl Signal {
             server: pins.server.clone(),
             asset_id,
             asset_version,
+            approvers: pins.signed_by.clone(),
             kind: None,
             name: None,
             pin_hash: None,
@@ -106,6 +109,7 @@ impl Signal {
             "shadowed_target": self.shadowed.as_ref().map(|target| &target.name),
             "shadowed_server": self.shadowed.as_ref().map(|target| &target.server),
             "server": self.server,
+            "approvers": self.approvers,
             "kind": self.kind,
             "fields": self.fields,
             "pointers": self.pointers,

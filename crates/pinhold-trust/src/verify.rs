@@ -73,7 +73,8 @@ impl Signed {
     pub fn verify(self, server: &str, trust: &Trust, seen: u64) -> Result<VerifiedPins, Refusal> {
         let refuse = |reason| Refusal::new(server, reason);
         let signers = self.enough_signers(trust).map_err(refuse)?;
-        let pins = self.dangerous_unverified_pins(server)?;
+        let mut pins = self.dangerous_unverified_pins(server)?;
+        pins.signed_by = signers.iter().map(|key| key.name.clone()).collect();
         check_date(&pins, seen).map_err(refuse)?;
         check_expiry(&pins).map_err(refuse)?;
         Ok(VerifiedPins {
@@ -153,7 +154,7 @@ impl VerifiedPins {
 
     /// The signers' names, for evidence.
     pub fn approvers(&self) -> Vec<String> {
-        self.signers.iter().map(|key| key.name.clone()).collect()
+        self.signed_by.clone()
     }
 
     /// The hash of the file's text. Pins with the same digest are the same.

@@ -4,7 +4,7 @@ use pinhold_json::Value;
 
 use super::{FORMAT, Pin, Pins, Variant, is_single, section};
 use crate::visible::escape_hidden;
-use crate::{Kind, Volatile};
+use crate::{Digest, Kind, Volatile};
 
 type Members = Vec<(&'static str, Value)>;
 
@@ -31,6 +31,23 @@ impl Pins {
         let mut file = escape_hidden(&Value::object(members).pretty());
         file.push('\n');
         file
+    }
+
+    /// The JSON pointer, in the file, of the item's definition with that hash. For an item with no
+    /// pin, it is that of the member which would hold it.
+    pub fn pointer_to(&self, kind: Kind, name: &str, hash: Option<Digest>) -> String {
+        let mut pointer = format!("/{}", section(kind));
+        let Some(pin) = self.get(kind, name) else {
+            return pointer;
+        };
+        if !is_single(kind) {
+            let before = self.of_kind(kind).take_while(|it| it.name != name);
+            pointer += &format!("/{}", before.count());
+        }
+        if let Some(index) = pin.others.iter().position(|it| Some(it.hash) == hash) {
+            pointer += &format!("/variants/{index}");
+        }
+        pointer + "/definition"
     }
 
     /// What the file says of the server as a whole.

@@ -1,6 +1,7 @@
 //! `pinhold audit`: compares live servers with their pins. It ignores the modes and writes nothing.
 
 mod report;
+mod sarif;
 
 use std::collections::HashSet;
 
@@ -28,6 +29,7 @@ pub struct Args {
 enum Format {
     Text,
     Json,
+    Sarif,
 }
 
 /// What the audit found on one server.
@@ -74,6 +76,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     match args.format {
         Format::Text => report::text(&config, &audits),
         Format::Json => report::json(&audits)?,
+        Format::Sarif => sarif::print(&config, &audits)?,
     }
     Ok(audits
         .iter()

@@ -318,3 +318,45 @@ fn a_proposal_changes_nothing_until_it_is_signed() {
     audit(&project, 0);
     assert!(!project.path("pins/proposed/crm.json").exists());
 }
+
+#[test]
+fn sarif_points_at_the_pinned_line_that_changed() {
+    let teams = |limit: &str| {
+        let mut teams = tool("list_teams", "List teams.");
+        teams["inputSchema"]["properties"] = json!({"limit": {"description": limit}});
+        teams
+    };
+    let crm = Mock::http().with_tools([get_user(), teams("How many.")]);
+    let project = Project::pinned([("crm", &crm)]);
+    crm.set_tools([get_user(), teams("How few.")]);
+    let log = project.run(&["audit", "--format", "sarif"]).exits(1).json();
+    let result = &log["runs"][0]["results"][0];
+    assert_eq!(result["ruleId"], "descriptor_drift");
+    let location = &result["locations"][0]["physicalLocation"];
+    assert_eq!(location["artifactLocation"]["uri"], PINS);
+    let line = project
+        .read(PINS)
+        .lines()
+        .position(|it| it.contains("How many."));
+    assert_eq!(location["region"]["startLine"], line.unwrap() + 1);
+
+    crm.set_down(true);
+    let log = project.run(&["audit", "--format", "sarif"]).exits(2).json();
+    assert_eq!(
+        log["runs"][0]["invocations"][0]["executionSuccessful"],
+        false
+    );
+}
+
+#[test]
+fn a_second_opinion_that_cannot_be_had_stops_the_pin() {
+    let model = pinhold_testkit::http::Server::start(|_| pinhold_testkit::http::Response::new(500));
+    let crm = Mock::http().with_tools([get_user()]);
+    let project = unpinned(&crm);
+    project.configure(&format!("[scan.model]\nurl = {:?}", model.url("/v1")));
+    project
+        .run(&["pin", "--yes"])
+        .exits(2)
+        .says("no second opinion");
+    assert!(!model.requests().is_empty() && !project.path(PINS).exists());
+}

@@ -97,6 +97,12 @@ fn a_change_is_served_only_once_enough_keys_have_signed_it() {
 
     as_person(&project, "bob", &["sign", "--yes"]).exits(0);
     wait_until("the second tool", || client.tool_names().len() == 2);
+
+    crm.set_tools([tool("get_user", "Changed.")])
+        .announce("tools");
+    let event = gateway.wait_for_event("descriptor_drift");
+    let approvers = event["approvers"].as_array().unwrap();
+    assert!(approvers.len() == 2 && approvers.contains(&json!("bob")));
 }
 
 #[test]

@@ -15,6 +15,7 @@ use pinhold_trust::{Edit, endpoint_of};
 
 use super::select::{self, ENDPOINT, VERSION, label};
 use super::{Expiry, Outcome, Session, ask, flags, from, list, package, propose, show, signing};
+use crate::commands::scan::opinion;
 use crate::output::{self, BOLD, COMMAND, DIM, GOOD, count};
 
 pub struct Job<'a> {
@@ -104,6 +105,7 @@ impl<'a> Job<'a> {
             Review::new(inputs)
         };
         self.narrow(session, &mut review)?;
+        opinion::add_to(config, server, &mut review).await?;
         Ok(review)
     }
 

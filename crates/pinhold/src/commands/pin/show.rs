@@ -6,6 +6,7 @@
 mod change;
 mod definition;
 
+use std::collections::HashSet;
 use std::fmt::Write;
 
 use pinhold_core::diff::{Change, group};
@@ -165,13 +166,10 @@ fn notes(proposal: &Proposal) -> String {
             out += &changes(&proposal.unstable);
         }
     }
-    let mut found: Vec<&Finding> = Vec::new();
-    for finding in proposal.findings() {
-        if !found.contains(&finding) {
-            found.push(finding);
-        }
-    }
-    out += &findings(found);
+    let mut shown = HashSet::new();
+    let distinct =
+        |it: &&Finding| shown.insert([&it.rule, &it.pointer, &it.excerpt].map(String::clone));
+    out += &findings(proposal.findings().filter(distinct));
     let schemas = proposal
         .candidates
         .iter()

@@ -37,7 +37,6 @@ struct Verdict {
 }
 
 /// Adds the opinion of the configured model, if there is one, to everything under review.
-#[allow(dead_code, reason = "for `pin` and `intake`")]
 pub async fn add_to(config: &Config, server: &str, review: &mut Review) -> anyhow::Result<()> {
     let Some(model) = Model::of(config)? else {
         return Ok(());

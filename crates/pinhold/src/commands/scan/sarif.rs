@@ -57,7 +57,6 @@ pub struct Log {
 impl Log {
     /// Adds a result at the member of a JSON file that `pointer` names. Failing that it is at the
     /// nearest parent, or on the first line.
-    #[allow(dead_code, reason = "for `audit`")]
     pub fn add_in_file(&mut self, entry: Entry, file: &Path, pointer: &str) {
         let read = self
             .files

@@ -45,7 +45,7 @@ fn parameters(schema: &Object) -> String {
     };
     rest.shift_remove("properties");
     let required = schema.get("required").and_then(Value::as_array);
-    let required: Vec<_> = required.into_iter().flatten().map(Value::as_str).collect();
+    let required: BTreeSet<_> = required.into_iter().flatten().map(Value::as_str).collect();
     let is_parameter = |name: &Option<&str>| name.is_some_and(|it| properties.contains_key(it));
     if required.iter().all(is_parameter) {
         rest.shift_remove("required");
