@@ -24,7 +24,7 @@ function tick() {
     let text;
     if (time.dataset.show === "ago") text = ahead > -5 ? "just now" : `${span(-ahead)} ago`;
     else if (ahead <= 0) text = "expired";
-    else if (ahead >= 3600) text = `${span(ahead)} left`;
+    else if (ahead >= 600) text = `${span(ahead)} left`;
     else text = `${Math.floor(ahead / 60)}:${String(ahead % 60).padStart(2, "0")} left`;
     if (time.textContent !== text) time.textContent = text;
   }
@@ -43,18 +43,18 @@ function merge(old, fresh) {
     return;
   }
   if (old.isEqualNode(fresh) || old.matches(".filters, #link")) return;
-  for (const { name } of [...old.attributes]) {
+  for (const name of old.getAttributeNames()) {
     if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
   const wanted = new Set([...fresh.children].map((child) => child.id));
-  for (const child of [...old.children]) {
+  for (const child of Array.from(old.children)) {
     if (child.id && !wanted.has(child.id)) child.remove();
   }
   let next = old.firstChild;
-  for (const child of [...fresh.childNodes]) {
+  for (const child of Array.from(fresh.childNodes)) {
     if (child.id) {
       const namesake = [...old.children].find((other) => other.id === child.id);
       while (namesake && next !== namesake) next = drop(next);
@@ -82,6 +82,23 @@ function places() {
   return new Map(forms.map((form) => [form, `${form.getBoundingClientRect().top} ${form.action}`]));
 }
 
+function settle(form) {
+  settledAt.set(form, performance.now() + SETTLE_MS);
+  setTimeout(markSettling, SETTLE_MS + 10);
+}
+
+function isSettling(form) {
+  return performance.now() < settledAt.get(form);
+}
+
+// `disabled` would take the keyboard's focus away.
+function markSettling() {
+  for (const button of main.querySelectorAll("form button")) {
+    if (isSettling(button.form)) button.setAttribute("aria-disabled", "true");
+    else button.removeAttribute("aria-disabled");
+  }
+}
+
 function show(page) {
   const before = places();
   prepare(page);
@@ -90,11 +107,9 @@ function show(page) {
   merge(main, page.querySelector("main"));
   tick();
   for (const [form, place] of places()) {
-    if (before.get(form) === place) continue;
-    settledAt.set(form, performance.now() + SETTLE_MS);
-    form.classList.add("settling");
-    setTimeout(() => form.classList.remove("settling"), SETTLE_MS);
+    if (before.get(form) !== place) settle(form);
   }
+  markSettling();
 }
 
 function status(text, tone) {
@@ -142,7 +157,7 @@ function listen() {
 }
 
 document.addEventListener("submit", (event) => {
-  if (performance.now() < settledAt.get(event.target)) event.preventDefault();
+  if (isSettling(event.target)) event.preventDefault();
 });
 
 document.addEventListener("click", async ({ target }) => {
@@ -151,6 +166,12 @@ document.addEventListener("click", async ({ target }) => {
   target.textContent = "Copied";
   setTimeout(() => (target.textContent = "Copy"), 1500);
 });
+
+// After a form, the second half of a double click would land on the next request's button.
+if (performance.getEntriesByType("navigation")[0]?.redirectCount > 0) {
+  for (const form of places().keys()) settle(form);
+  markSettling();
+}
 
 prepare(document);
 tick();

@@ -3,6 +3,7 @@
 //! The store holds only a hash of each secret. A change asked for with a cookie must also carry
 //! the session's CSRF token, which no other site can read.
 
+mod id_token;
 pub mod oidc;
 mod person;
 pub mod secret;
@@ -34,17 +35,10 @@ struct Stored<P> {
     person: P,
 }
 
-/// A link that logs the current user in, once, at the console at `base`, and then shows `page`.
-pub async fn login_link(
-    store: &Store,
-    base: &str,
-    role: Role,
-    page: &str,
-) -> Result<String, Error> {
+/// A link that logs the current user in, once, at the console at `base`.
+pub async fn login_link(store: &Store, base: &str, role: Role) -> Result<String, Error> {
     let token = issue(store, LINKS, &current_user(role), LINK_LIFETIME).await?;
-    let next = (page != "/").then_some(("next", page));
-    let params = [("token", &*token)].into_iter().chain(next);
-    Ok(crate::request::link(&format!("{base}/login"), params))
+    Ok(format!("{base}/login?token={token}"))
 }
 
 /// A bearer token for the JSON API, in the current user's name.

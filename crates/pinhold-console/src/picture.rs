@@ -10,8 +10,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use pinhold_config::Config;
-use pinhold_core::Severity;
+use pinhold_core::{Pins, Severity};
 use pinhold_store::Store;
 use pinhold_trust::{Fingerprint, PinFile, Trust, VerifiedPins};
 use tokio::sync::Mutex;
@@ -42,6 +43,11 @@ impl Picture {
         let is_open = |it: &&Alert| it.severity > Severity::Info && it.kept_by.is_none();
         self.alerts.iter().filter(is_open)
     }
+}
+
+/// Whether `pins` are newer than what a gateway said at `time`. A serial is a time in milliseconds.
+fn signed_after(pins: &Pins, time: Timestamp) -> bool {
+    pins.serial.cast_signed() > time.as_millisecond()
 }
 
 #[derive(Default)]

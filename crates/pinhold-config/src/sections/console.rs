@@ -8,8 +8,7 @@ use super::prelude::*;
 pub struct Console {
     /// How long a login lasts.
     pub session: Time,
-    /// An SSH key with which admins can accept a changed tool in the console. Without one, the
-    /// console shows the command to run.
+    /// An SSH key with which admins can accept a changed tool in the console.
     pub signing_key: Option<ConfigPath>,
     /// The bearer token that `/metrics` asks for. Without one, only this machine may read them.
     pub metrics_token: Option<Template>,
@@ -40,7 +39,7 @@ pub struct Oidc {
     /// Who may also decide held calls.
     #[serde(default)]
     pub approvers: Vec<String>,
-    /// Who may also release and accept changed tools.
+    /// Who may also release and accept changed tools, and block.
     #[serde(default)]
     pub admins: Vec<String>,
 }

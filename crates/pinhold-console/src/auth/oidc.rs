@@ -9,16 +9,15 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use http::StatusCode;
-use jsonwebtoken::jwk::Jwk;
-use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation};
 use pinhold_config::{Config, Oidc};
 use reqwest::{Client, RequestBuilder};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 use url::{Url, form_urlencoded};
 
+use super::id_token::{Claims, Expected};
 use super::person::Identity;
 use super::secret::derive;
 use crate::hosts::is_loopback;
@@ -26,8 +25,6 @@ use crate::problem::Problem;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REPLY: usize = 1024 * 1024;
-
-type Claims = Map<String, Value>;
 
 pub struct Provider<'a> {
     settings: &'a Oidc,
@@ -110,7 +107,13 @@ impl<'a> Provider<'a> {
         let tokens = self.redeem(code, secret).await?;
         let keys = self.client.get(self.discovered.jwks_uri.clone());
         let keys: Keys = fetch("keys", keys).await?;
-        let mut claims = self.verify(&tokens.id_token, keys, &derive("nonce", secret))?;
+        let expected = Expected {
+            issuer: &self.discovered.issuer,
+            client_id: &self.client_id,
+            nonce: &derive("nonce", secret),
+        };
+        let mut claims = (expected.verify(&tokens.id_token, keys.keys))
+            .map_err(|cause| failed(format!("its ID token is not valid ({cause})")))?;
         // Many providers keep the address or the groups out of the ID token.
         let groups = &self.settings.groups_claim;
         let complete = claims.contains_key("email") && claim(&claims, groups).is_some();
@@ -158,37 +161,6 @@ impl<'a> Provider<'a> {
             }
         }
         fetch("tokens", request.form(&form)).await
-    }
-
-    /// OpenID Connect Core, section 3.1.3.7.
-    fn verify(&self, token: &str, keys: Keys, nonce: &str) -> Result<Claims, Problem> {
-        let refuse = |cause: &dyn Display| failed(format!("its ID token is not valid ({cause})"));
-        let header = jsonwebtoken::decode_header(token).map_err(|error| refuse(&error))?;
-        let mut validation = Validation::new(header.alg);
-        validation.set_issuer(&[&self.discovered.issuer]);
-        validation.set_audience(&[&self.client_id]);
-        validation.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
-        validation.validate_nbf = true;
-        let keys = keys.keys.into_iter();
-        let candidates = keys
-            .filter_map(|key| serde_json::from_value::<Jwk>(key).ok())
-            .filter(|key| header.kid.is_none() || key.common.key_id == header.kid)
-            .filter_map(|key| DecodingKey::from_jwk(&key).ok())
-            // Anyone could sign with a shared key that is published.
-            .filter(|key| key.family() != AlgorithmFamily::Hmac);
-        let claims = candidates
-            .map(|key| jsonwebtoken::decode::<Claims>(token, &key, &validation))
-            .reduce(Result::or)
-            .ok_or_else(|| refuse(&"no published key fits"))?
-            .map_err(|error| refuse(&error))?
-            .claims;
-        if claims.get("nonce").is_none_or(|it| it != nonce) {
-            return Err(refuse(&"it is from another login"));
-        }
-        if claims.get("azp").is_some_and(|it| *it != *self.client_id) {
-            return Err(refuse(&"it was issued to another client"));
-        }
-        Ok(claims)
     }
 }
 

@@ -8,6 +8,8 @@ use crate::filters;
 
 /// The least height of a bar that stands for anything, so that one drift among many is seen.
 const LEAST_PERCENT: i64 = 3;
+/// The least count that fills the chart's height, so that a single event does not.
+const LEAST_SCALE: i64 = 4;
 
 #[derive(Template)]
 #[template(path = "chart.html")]
@@ -39,7 +41,8 @@ impl Chart {
         let busy = activity.iter().enumerate().filter(|(_, it)| count(it) > 0);
         let bars = busy.map(|(slot, stretch)| Bar {
             slot,
-            percent: (count(stretch).saturating_mul(100) / peak).max(LEAST_PERCENT),
+            percent: (count(stretch).saturating_mul(100) / peak.max(LEAST_SCALE))
+                .max(LEAST_PERCENT),
             count: count(stretch),
             start: stretch.start,
         });

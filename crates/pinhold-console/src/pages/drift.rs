@@ -105,9 +105,9 @@ pub async fn accept(visit: &Visit<'_>) -> Result<Reply, Problem> {
         let message = format!("This console cannot sign that. Run `{command}`.");
         return Err(Problem::forbidden(message));
     };
-    if !card.findings.is_empty() && visit.request.parsed("findings")? != Some(true) {
+    if card.is_suspect() && visit.request.parsed("findings")? != Some(true) {
         let message =
-            "The scanner objects to this text. To accept it anyway, set `findings` to true.";
+            "This has findings, or imitates a name. To accept it anyway, set `findings` to true.";
         return Err(Problem::invalid(message));
     }
     let choice = match visit.request.parsed("variant")? {

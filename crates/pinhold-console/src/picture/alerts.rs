@@ -6,11 +6,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use pinhold_core::{Decision, Digest, Kind, Pin, Severity, SignalClass};
+use pinhold_core::{Decision, Digest, Kind, Pins, Severity, SignalClass};
 use pinhold_store::{Quarantine, Signal};
 use serde::Serialize;
 
-use super::ByServer;
+use super::{ByServer, signed_after};
 
 #[derive(Serialize)]
 pub struct Alert {
@@ -44,27 +44,27 @@ pub(super) fn gather(
     quarantines: Vec<Quarantine>,
     signals: Vec<Signal>,
 ) -> Vec<Alert> {
-    let pin_of = |server: &str, kind, name: &str| pins.get(server)?.as_ref().ok()?.get(kind, name);
+    let pins_of = |server: &str| pins.get(server)?.as_ref().ok();
     let mut alerts = BTreeMap::<Subject, Alert>::new();
     for held in quarantines {
-        let pin = pin_of(&held.server, held.kind, &held.name);
+        let pin = pins_of(&held.server).and_then(|pins| pins.get(held.kind, &held.name));
         if !pin.is_some_and(|pin| pin.approved_since(held.approved)) {
             let subject = (held.server.clone(), Ok((held.kind, held.name.clone())));
             alerts.insert(subject, held.into());
         }
     }
     for signal in signals {
-        let item = signal.item.as_ref();
-        let pin = item.and_then(|(kind, name)| pin_of(&signal.server, *kind, name));
-        if pin.is_some_and(|pin| is_settled(&signal, pin)) {
+        if pins_of(&signal.server).is_some_and(|pins| is_settled(&signal, pins)) {
             continue;
         }
-        let subject = (signal.server.clone(), item.cloned().ok_or(signal.class));
+        let item = signal.item.clone();
+        let subject = (signal.server.clone(), item.ok_or(signal.class));
         let new = Alert::from(signal);
         match alerts.get_mut(&subject) {
             Some(held) if held.quarantined => {
                 held.reverted &= new.class != SignalClass::DescriptorDrift;
             }
+            None if is_released(&new) => {}
             Some(other) if other.weight() >= new.weight() => {}
             _ => drop(alerts.insert(subject, new)),
         }
@@ -75,7 +75,13 @@ pub(super) fn gather(
     alerts
 }
 
-fn is_settled(signal: &Signal, pin: &Pin) -> bool {
+fn is_settled(signal: &Signal, pins: &Pins) -> bool {
+    let Some((kind, name)) = &signal.item else {
+        return signed_after(pins, signal.since);
+    };
+    let Some(pin) = pins.get(*kind, name) else {
+        return signal.class == SignalClass::RemovedTool;
+    };
     match signal.class {
         SignalClass::UnpinnedTool | SignalClass::ToolShadowing => true,
         SignalClass::DescriptorDrift | SignalClass::PromptInjection => {
@@ -90,6 +96,15 @@ fn is_settled(signal: &Signal, pin: &Pin) -> bool {
         }
         _ => false,
     }
+}
+
+/// Drift that was stripped was also quarantined, so with no quarantine a person has released it,
+/// and its findings with it. A gateway that still sees the change quarantines it again.
+fn is_released(alert: &Alert) -> bool {
+    use SignalClass::{DescriptorDrift, PromptInjection};
+    matches!(alert.class, DescriptorDrift | PromptInjection)
+        && alert.decision == Decision::Stripped
+        && !matches!(alert.kind, Some(Kind::Identity | Kind::Instructions))
 }
 
 impl Alert {

@@ -10,7 +10,7 @@ use pinhold_store::{Block, ServerCheck, Snapshot, Target};
 use pinhold_trust::VerifiedPins;
 use serde::Serialize;
 
-use super::{Alert, ByServer};
+use super::{Alert, ByServer, signed_after};
 
 #[derive(Serialize)]
 pub struct Server {
@@ -78,6 +78,9 @@ pub(super) fn gather(
     for ((name, settings), pins) in config.servers.iter().zip(all_pins.values()) {
         let pins = pins.as_ref();
         let check = checks.iter().find(|check| check.server == *name);
+        let is_outdated = |check: &&ServerCheck| {
+            check.error.is_some() && pins.is_ok_and(|pins| signed_after(pins, check.at))
+        };
         let alerts: Vec<_> = alerts.iter().filter(|it| it.server == *name).collect();
         let is_block =
             |block: &&Block| matches!(&block.target, Target::Server { server } if server == name);
@@ -86,7 +89,7 @@ pub(super) fn gather(
             Err(why) if why.is_missing => ("unpinned", Some(why.message.clone())),
             Err(why) => ("refused", Some(why.message.clone())),
             Ok(Err(moved)) => ("refused", Some(moved.to_string())),
-            Ok(Ok(())) => by_checks(check, &alerts),
+            Ok(Ok(())) => by_checks(check.filter(|it| !is_outdated(it)), &alerts),
         };
         let mut tools = tools_of(pins.ok(), check, &alerts);
         mark_withheld(&mut tools, name, settings, rules);

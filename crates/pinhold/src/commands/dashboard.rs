@@ -17,8 +17,6 @@ use crate::cli::{Exit, Global, block_on};
 use crate::context;
 use crate::output::{self, DIM, count};
 
-const ANY_PORT: &str = "127.0.0.1:0";
-
 #[derive(clap::Args)]
 pub struct Args {
     /// Start a console here, even if one runs already [default: serve.admin_listen]
@@ -50,13 +48,6 @@ pub struct Args {
     log_out_all: bool,
 }
 
-/// How a person is let in.
-struct Entry<'a> {
-    role: Role,
-    page: &'a str,
-    browser: bool,
-}
-
 pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     let config = context::load(global)?;
     block_on(async {
@@ -78,24 +69,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     })
 }
 
-/// Runs a console for `config` on a free port and opens `page` in the browser, until Ctrl-C.
-pub async fn open(config: Config, page: &str) -> anyhow::Result<()> {
-    let store = Store::open(pinhold_store::Options::of(&config)?).await?;
-    let entry = Entry {
-        role: Role::Admin,
-        page,
-        browser: true,
-    };
-    host(TcpListener::bind(ANY_PORT)?, config, &store, None, entry).await?;
-    Ok(store.close().await?)
-}
-
 async fn enter(args: &Args, config: Config, store: &Store) -> anyhow::Result<()> {
-    let entry = Entry {
-        role: args.role.unwrap_or(Role::Admin),
-        page: "/",
-        browser: !args.no_open && output::interactive(),
-    };
     let signer = match &args.ssh_key {
         Some(path) => Some(Signer::ssh_key(path)?),
         None => args.sign.then(Signer::personal).transpose()?,
@@ -105,7 +79,7 @@ async fn enter(args: &Args, config: Config, store: &Store) -> anyhow::Result<()>
     } else if args.listen.is_none()
         && let Some(base) = pinhold_console::running_at(&config)?
     {
-        return invite(store, &base, entry).await;
+        return invite(args, store, &base).await;
     }
     let wanted = args.listen.as_ref().unwrap_or(&config.serve.admin_listen);
     let listener = match TcpListener::bind(wanted) {
@@ -113,23 +87,13 @@ async fn enter(args: &Args, config: Config, store: &Store) -> anyhow::Result<()>
             output::warning(format!(
                 "{wanted} is taken, so this console uses a free port"
             ));
-            TcpListener::bind(ANY_PORT)
+            TcpListener::bind("127.0.0.1:0")
         }
         bound => bound,
     };
     let listener = listener.with_context(|| {
         format!("cannot listen on {wanted}; give another address with --listen")
     })?;
-    host(listener, config, store, signer, entry).await
-}
-
-async fn host(
-    listener: TcpListener,
-    config: Config,
-    store: &Store,
-    signer: Option<Signer>,
-    entry: Entry<'_>,
-) -> anyhow::Result<()> {
     let mut signals = Signals::take_over()?;
     let options = pinhold_console::Options {
         config: following(config),
@@ -138,7 +102,7 @@ async fn host(
         signer,
     };
     let console = pinhold_console::start(listener, options)?;
-    invite(store, console.link_base(), entry).await?;
+    invite(args, store, console.link_base()).await?;
     eprintln!(
         "{DIM}The console runs on {} until you press Ctrl-C.{DIM:#}",
         console.url()
@@ -148,10 +112,13 @@ async fn host(
 }
 
 /// Prints the link alone on standard output, so that a script can take it.
-async fn invite(store: &Store, base: &str, entry: Entry<'_>) -> anyhow::Result<()> {
-    let link = || pinhold_console::login_link(store, base, entry.role, entry.page);
+async fn invite(args: &Args, store: &Store, base: &str) -> anyhow::Result<()> {
+    let role = args.role.unwrap_or(Role::Admin);
+    let link = || pinhold_console::login_link(store, base, role);
     // The browser gets a link of its own, which leaves the printed one for another.
-    let opened = entry.browser && pinhold_system::desktop::open_in_browser(&link().await?).is_ok();
+    let opened = !args.no_open
+        && output::interactive()
+        && pinhold_system::desktop::open_in_browser(&link().await?).is_ok();
     let lead = if opened {
         "The console is opening in your browser. If it does not, this"
     } else {

@@ -1,8 +1,13 @@
 //! One alert with all that a reviewer needs: the diff, the findings and the way to settle it.
 
+use std::collections::BTreeSet;
+
 use askama::Template;
 use pinhold_core::diff::{Change, diff};
-use pinhold_core::{Decision, Digest, Finding, Kind, Mode, Pin, Severity, SignalClass};
+use pinhold_core::review::{Inputs, Review};
+use pinhold_core::{
+    Class, Decision, Digest, Finding, Kind, Mode, Pin, PinnedNames, Settings, Severity, SignalClass,
+};
 use pinhold_json::Value;
 use pinhold_scan::{Context, Scanner};
 use serde::Serialize;
@@ -33,7 +38,7 @@ pub struct Card<'a> {
     pub live: Option<Value>,
     /// Every difference from the pin, even in volatile text, since accepting pins all of it.
     changes: Vec<Change>,
-    pub findings: Vec<Finding>,
+    findings: Vec<Finding>,
     /// What settles it at the command line.
     pub command: String,
 }
@@ -89,6 +94,25 @@ impl<'a> Card<'a> {
 
     fn can_sign(&self) -> bool {
         self.visit.is_admin() && self.visit.console.signer.is_some() && self.is_acceptable()
+    }
+
+    /// Whether accepting takes a second yes, as it does in `pinhold pin`.
+    pub fn is_suspect(&self) -> bool {
+        !self.findings.is_empty() || self.alert.class == SignalClass::ToolShadowing
+    }
+
+    /// The class that accepting a tool would sign.
+    fn class(&self) -> Option<Class> {
+        let name = self.alert.name.as_ref();
+        let name = name.filter(|_| self.alert.kind == Some(Kind::Tool))?;
+        let inputs = Inputs {
+            current: self.server.pins.as_ref()?,
+            listings: &[],
+            settings: &Settings::default(),
+            names: &PinnedNames::new([]),
+            quarantined: &BTreeSet::new(),
+        };
+        Review::of_one(inputs, Kind::Tool, name, self.live.as_ref()?).map(|it| it.class)
     }
 
     fn places(&self) -> Vec<Place> {
