@@ -19,6 +19,7 @@ use pinhold_json::Raw;
 
 use crate::path::{self, Folders};
 use crate::role::Role;
+use command::ends_word;
 use search::Search;
 
 /// The usual file systems of these platforms ignore case.
@@ -118,6 +119,22 @@ impl Places {
 
     fn may_be_named_in(&self, text: &[u8]) -> bool {
         self.names.as_ref().is_none_or(|names| names.is_match(text))
+    }
+
+    /// The words of `text` that may name a place, found without reading the others.
+    fn words_with_names<'a>(&'a self, mut text: &'a str) -> impl Iterator<Item = &'a str> {
+        std::iter::from_fn(move || {
+            let hit = match &self.names {
+                Some(names) => text.floor_char_boundary(names.find(text)?.start()),
+                None => text.find(|c| !ends_word(c))?,
+            };
+            let (before, after) = text.split_at(hit);
+            let start = before.trim_end_matches(|c| !ends_word(c)).len();
+            let end = hit + after.find(ends_word).unwrap_or(after.len());
+            let word = &text[start..end];
+            text = &text[text.ceil_char_boundary(end + 1)..];
+            Some(word)
+        })
     }
 
     fn holding(&self, path: &Path) -> Option<Guarded> {

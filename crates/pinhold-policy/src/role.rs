@@ -19,6 +19,8 @@ pub(crate) enum Role {
     Patch,
     /// Text to store or show.
     Prose,
+    /// A name that may hold slashes, such as a branch's.
+    Name,
     Unknown,
 }
 
@@ -75,6 +77,7 @@ impl Role {
             b"command" | b"commands" | b"cmd" | b"cmdline" | b"commandline" | b"args" | b"argv"
             | b"arguments" | b"shell" | b"bash" | b"exec" => Self::Command,
             b"code" | b"script" | b"expression" | b"function" | b"sql" | b"program" => Self::Code,
+            b"branch" | b"ref" | b"tag" | b"tags" | b"label" | b"labels" => Self::Name,
             b"patch" | b"diff" => Self::Patch,
             b"content" | b"contents" | b"text" | b"body" | b"message" | b"description"
             | b"comment" | b"title" | b"summary" | b"string" | b"str" | b"pattern"

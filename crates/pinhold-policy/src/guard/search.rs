@@ -91,7 +91,7 @@ impl<'a> Search<'a> {
         let named = self.places.may_be_named_in(bytes);
         let may_be_link = match role {
             Role::Path | Role::Folder | Role::Command | Role::Code | Role::Patch => true,
-            Role::Prose => false,
+            Role::Prose | Role::Name => false,
             Role::Address | Role::Unknown => bytes.len() <= MAX_PATH && bytes.contains(&b'/'),
         };
         if !named && !may_be_link {
@@ -106,6 +106,8 @@ impl<'a> Search<'a> {
                 command::patched_files(&text)
                     .try_for_each(|file| self.path(file, Meant::Surely))?;
             }
+            Role::Name => {}
+            Role::Prose if !path::is_anchored(&text) && text.trim().contains(' ') => {}
             _ if text.trim().contains('\n') => {}
             _ => self.path(&text, Meant::Perhaps)?,
         }
@@ -114,7 +116,7 @@ impl<'a> Search<'a> {
 
     /// Absolute paths count wherever they stand, since text can be a script or an order.
     fn mentions(&self, text: &str) -> Found {
-        for word in text.split(ends_word) {
+        for word in self.places.words_with_names(text) {
             let word = word.trim_end_matches(['.', ':', '!', '?', '*']);
             // `-o/path`, `@/path` and `host:/path`, but not the path of a web address.
             let inner = word.split_once([':', '@']).map(|(_, inner)| inner);
