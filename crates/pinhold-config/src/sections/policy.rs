@@ -44,7 +44,7 @@ impl Default for Policy {
         Self {
             files: Vec::new(),
             data: BTreeMap::new(),
-            timeout: Time::millis(100),
+            timeout: Time::millis(500),
             rate_limits: Vec::new(),
         }
     }
