@@ -1,0 +1,90 @@
+//! What a server's metadata can and cannot make pinhold do.
+
+use pinhold_testkit::http::{Response, Server};
+use pinhold_testkit::{Mock, json};
+
+use crate::Scene;
+use crate::issuer::Issuer;
+
+#[test]
+fn a_server_cannot_ask_for_another_servers_token() {
+    let (scene, other) = (Scene::new(), Mock::http());
+    scene.issuer.edit().resource["resource"] = other.url().into();
+    scene.refused_login().says("not its own address");
+    assert_eq!(scene.issuer.server.requests().len(), 0);
+}
+
+#[test]
+fn metadata_must_be_the_issuers_own_and_offer_pkce() {
+    for (key, value, says) in [
+        ("issuer", json!("https://other.example"), "another issuer"),
+        ("code_challenge_methods_supported", json!(["plain"]), "PKCE"),
+        ("code_challenge_methods_supported", json!(null), "PKCE"),
+        (
+            "authorization_endpoint",
+            json!("file:///bin/sh"),
+            "not a web address",
+        ),
+    ] {
+        let scene = Scene::new();
+        scene.issuer.edit().metadata[key] = value;
+        scene.refused_login().says(says);
+        assert_eq!(scene.issuer.requests("/register").len(), 0);
+    }
+}
+
+#[test]
+fn a_redirect_does_not_carry_the_code_away() {
+    let (scene, other) = (Scene::new(), Server::start(|_| Response::new(200)));
+    scene.issuer.edit().token_reply =
+        Some(Response::new(307).with_header("Location", &other.url("/")));
+    scene.log_in().exits(2).says("HTTP 307");
+    assert_eq!(other.requests().len(), 0);
+}
+
+#[test]
+fn a_changed_address_does_not_get_the_token() {
+    let (scene, other) = (Scene::new(), Mock::http());
+    scene.log_in().exits(0);
+    let moved = scene
+        .project
+        .read("pinhold.toml")
+        .replace(&scene.crm.url(), &other.url());
+    scene.project.write("pinhold.toml", moved).pin();
+    let requests = other.http_requests();
+    assert!(!requests.is_empty());
+    assert!(
+        requests
+            .iter()
+            .all(|request| request.header("authorization").is_none())
+    );
+}
+
+#[test]
+fn a_clients_secret_stays_with_its_first_issuer() {
+    let scene = Scene::with(
+        r#"oauth = { grant = "client_credentials", client_id = "ci", client_secret = "s" }"#,
+    );
+    scene.project.run(&["login", "crm"]).exits(0);
+    let other = Issuer::start(&scene.crm.url());
+    scene.issuer.edit().resource["authorization_servers"] = json!([other.server.url("/tenant")]);
+    scene.refused_login().says("oauth.issuer");
+    assert_eq!(other.requests("/token").len(), 0);
+}
+
+/// The proxy plays a public server. Its name is reserved, and never looked up.
+#[test]
+fn a_public_server_behind_a_proxy_cannot_point_at_this_machine() {
+    let inside = Server::start(|_| Response::new(404));
+    let challenge = format!(r#"Bearer resource_metadata="{}""#, inside.url("/admin"));
+    let proxy =
+        Server::start(move |_| Response::new(401).with_header("WWW-Authenticate", &challenge));
+    let project = pinhold_testkit::Project::new();
+    project.append("[servers.crm]\nurl = \"http://crm.invalid/mcp\"");
+    project.set_env("HTTP_PROXY", &proxy.url(""));
+    project
+        .run(&["login", "crm"])
+        .exits(2)
+        .says("private address");
+    assert_eq!((proxy.requests().len(), inside.requests().len()), (1, 0));
+}
