@@ -1,4 +1,4 @@
-//! The tables in `docs/configuration.md` are the schema's. `UPDATE_DOCS=1` writes them again.
+//! The tables in `docs/configuration.md` are the schema's. `PINHOLD_UPDATE_DOCS=1` writes them again.
 
 use std::fmt::Write;
 use std::path::Path;
@@ -21,11 +21,11 @@ fn the_reference_lists_every_setting() {
         out: &mut tables,
     }
     .section("", "", &schema);
-    if std::env::var_os("UPDATE_DOCS").is_some() {
+    if std::env::var_os("PINHOLD_UPDATE_DOCS").is_some() {
         pinhold_system::write_atomic(Path::new(PAGE), format!("{prose}-->\n{tables}").as_bytes())
             .unwrap();
     } else {
-        let command = "UPDATE_DOCS=1 cargo test -p pinhold-config --test reference";
+        let command = "PINHOLD_UPDATE_DOCS=1 cargo test -p pinhold-config --test reference";
         assert!(
             written == tables,
             "docs/configuration.md is out of date; run `{command}`"
