@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import subprocess
+import urllib.request
 
 from support import tool
 
@@ -45,3 +46,18 @@ def test_the_entry_changes_only_after_both_answers_are_yes(project, mock):
     assert init(project, mock.url, "y", "n") == (1, {"url": mock.url})
     status, entry = init(project, mock.url, "y", "y")
     assert (status, entry["args"][:2]) == (0, ["stdio", "crm"])
+
+
+def test_a_server_behind_oauth_is_adopted_in_the_same_run(project, tools):
+    provider = project.start("node", tools.repository / "tests/real/oauth/provider.mjs")
+    url = provider.wait_for_line("serving ").split()[-1]
+
+    def log_in(page):
+        browser = urllib.request.build_opener(urllib.request.HTTPCookieProcessor())
+        for form in (None, b"prompt=login&login=alice&password=any", b"prompt=consent"):
+            with browser.open(page, form) as response:
+                page = response.url
+
+    status, entry = init(project, url, "y", "y", log_in, "y", "y")
+    assert (status, entry["args"][:2]) == (0, ["stdio", "crm"])
+    project.run("audit")
