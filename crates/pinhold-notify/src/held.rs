@@ -100,9 +100,6 @@ impl Notifier {
         mut tell: impl FnMut(&Request) + Send,
     ) -> Result<Outcome, Error> {
         let store = &self.0.store;
-        if store.snapshot().covers(&ask) {
-            return Ok(Outcome::Granted);
-        }
         let settings = self.settings(&ask.server);
         let limits = Limits {
             timeout: settings.timeout.get(),
