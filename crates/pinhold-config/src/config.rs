@@ -46,6 +46,8 @@ pub struct Config {
     #[serde(default)]
     pub evidence: Evidence,
     #[serde(default)]
+    pub store: Store,
+    #[serde(default)]
     pub trust: Trust,
     #[serde(default)]
     pub console: Console,
@@ -182,6 +184,7 @@ impl Config {
         self.policy.check().map_err(Problem::under("policy"))?;
         self.flow.check().map_err(Problem::under("flow"))?;
         self.evidence.check().map_err(Problem::under("evidence"))?;
+        self.store.check().map_err(Problem::under("store"))?;
         self.trust.check().map_err(Problem::under("trust"))?;
         self.console.check().map_err(Problem::under("console"))?;
         self.telemetry

@@ -8,6 +8,12 @@ use crate::approvals::State;
 pub enum Error {
     #[error(transparent)]
     System(#[from] pinhold_system::Error),
+    #[error(transparent)]
+    Config(#[from] pinhold_config::Error),
+    #[error("{0}")]
+    Setting(&'static str),
+    #[error("the shared database is out of reach")]
+    Away,
     #[error("cannot use {}: {cause}", .path.display())]
     File {
         path: PathBuf,

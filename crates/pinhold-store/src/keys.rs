@@ -39,15 +39,31 @@ impl Keys {
             .strip_prefix(HEADER)
             .and_then(|digits| hex::decode_to_slice(digits, &mut secret).ok())
             .ok_or_else(|| Error::Key(path.to_owned()))?;
-        let secret = MacKey::new(&secret);
+        Ok(Self::of(&secret))
+    }
+
+    /// From a secret that an operator gave to every replica.
+    pub fn given(secret: &str) -> Result<Self> {
+        if secret.len() < 32 {
+            return Err(Error::Setting(
+                "store.key needs at least 32 random characters; `openssl rand -hex 32` makes one",
+            ));
+        }
+        Ok(Self::of(
+            pinhold_core::Digest::of(secret.as_bytes()).as_bytes(),
+        ))
+    }
+
+    fn of(secret: &[u8; 32]) -> Self {
+        let secret = MacKey::new(secret);
         let key = |purpose: &str| MacKey::new(&secret.of(purpose.as_bytes()));
-        Ok(Self {
+        Self {
             arguments: key("arguments"),
             chain: key("chain"),
             binding: key("binding"),
             token: key("token"),
             secret,
-        })
+        }
     }
 
     pub fn derive(&self, purpose: &str) -> [u8; 32] {

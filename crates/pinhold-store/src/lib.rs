@@ -10,6 +10,7 @@ mod error;
 mod evidence;
 mod keys;
 mod marks;
+mod options;
 mod outbox;
 mod quarantine;
 mod records;
@@ -34,10 +35,11 @@ pub use evidence::{
     Page, Problem, Record, Retention, Tally, Verification,
 };
 pub use marks::{Mark, MarkHash, NewMark, ZoneMark};
+pub use options::{Options, Shared};
 pub use outbox::{Delivery, Message, Outgoing};
 pub use quarantine::Quarantine;
 pub use seen::Seen;
 pub use servers::{ItemState, ServerCheck};
 pub use signals::Signal;
 pub use snapshot::{Revision, Snapshot};
-pub use store::{Options, Store};
+pub use store::Store;

@@ -1,12 +1,14 @@
 //! What has flowed: credentials that servers sent, and private servers that agents read from.
 //!
 //! A credential is known only by a keyed hash. Its marks are in a database of their own, shared by
-//! all of a user's configurations; zone marks belong to one configuration.
+//! all of a user's configurations, or else in the database that replicas share. Zone marks
+//! belong to one configuration.
 
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -16,6 +18,7 @@ use serde_json::json;
 use crate::error::{Error, Result};
 use crate::evidence::{Entry, EntryKind};
 use crate::schema;
+use crate::snapshot::SHARED_POLL;
 use crate::sql::sqlite::Sqlite;
 use crate::sql::{Access, Db, Driver, Row, ToParam, params, transaction};
 use crate::store::{Lane, Store};
@@ -52,11 +55,20 @@ pub struct ZoneMark {
     pub expires: Timestamp,
 }
 
+/// How long a replica trusts a poll that showed no new mark. Whoever adds one waits this long, so
+/// no replica can then be without it unawares.
+const LEASE: Duration = SHARED_POLL.saturating_mul(3);
+
 pub(crate) struct MarkStore {
     lane: Lane,
-    /// Grows by a byte with each addition, so its length tells every process of a change.
-    stamp: Arc<File>,
-    stamp_path: PathBuf,
+    /// `None` in a shared database, where the poll stands in for it.
+    stamp: Option<Arc<Stamp>>,
+}
+
+/// A file that grows by a byte with each addition, so its length tells every process of a change.
+struct Stamp {
+    file: File,
+    path: PathBuf,
 }
 
 /// Creates the tables on connecting, so a process that meets no credential never opens them.
@@ -75,17 +87,24 @@ impl Driver for Migrating {
 }
 
 impl MarkStore {
-    pub fn new(folder: &Path) -> Result<Self> {
-        let stamp_path = folder.join("marks.stamp");
-        if !stamp_path.exists() {
-            pinhold_system::create_private(&stamp_path, b"")?;
+    pub fn local(folder: &Path) -> Result<Self> {
+        let path = folder.join("marks.stamp");
+        if !path.exists() {
+            pinhold_system::create_private(&path, b"")?;
         }
-        let stamp = File::options().read(true).append(true).open(&stamp_path);
+        let file = File::options().read(true).append(true).open(&path);
+        let file = file.map_err(Error::file(&path))?;
         Ok(Self {
             lane: Lane::new(Arc::new(Migrating(Sqlite(folder.join("marks.db")))), None),
-            stamp: Arc::new(stamp.map_err(Error::file(&stamp_path))?),
-            stamp_path,
+            stamp: Some(Arc::new(Stamp { file, path })),
         })
+    }
+
+    pub fn shared(driver: Arc<dyn Driver>) -> Self {
+        Self {
+            lane: Lane::new(driver, None),
+            stamp: None,
+        }
     }
 }
 
@@ -101,12 +120,7 @@ impl Store {
     /// `cap`, that server's oldest marks go. Every process can see them once this returns.
     pub async fn add_marks(&self, server: &str, marks: Vec<NewMark>, cap: usize) -> Result<()> {
         let (config, server) = (self.0.id.clone(), server.to_owned());
-        let MarkStore {
-            lane,
-            stamp,
-            stamp_path,
-        } = &self.0.marks;
-        let (stamp, stamp_path) = (stamp.clone(), stamp_path.clone());
+        let stamp = self.0.marks.stamp.clone();
         let add = move |db: &mut dyn Db| {
             let last = db.query("SELECT MAX(id) FROM marks", &[])?;
             let last = last.first().map_or(Ok(0), |row| row.int(0))?;
@@ -127,19 +141,37 @@ impl Store {
             let cap = i64::try_from(cap.max(1)).unwrap_or(i64::MAX);
             db.execute(sql, params![config, server, cap])?;
             // Before the commit, so that no crash can leave a mark unannounced.
-            (&*stamp).write_all(b".").map_err(Error::file(&stamp_path))
+            stamp.map_or(Ok(()), |stamp| {
+                (&stamp.file)
+                    .write_all(b".")
+                    .map_err(Error::file(&stamp.path))
+            })
         };
-        lane.run(move |db| transaction(db, Access::Durable, add))
-            .await
+        self.on_marks(Access::Durable, add).await?;
+        if self.0.marks.stamp.is_none() {
+            tokio::time::sleep(LEASE).await;
+        }
+        Ok(())
     }
 
     /// A number that has moved by the time that any process's [`add_marks`](Self::add_marks)
-    /// returns. It is 0 until there is a mark, and costs one system call. Read it before
+    /// returns. It is 0 until there is a mark, and costs at most a system call. Read it before
     /// [`marks_since`](Self::marks_since), and call that again only once it differs.
     pub fn marks_stamp(&self) -> Result<u64> {
-        let marks = &self.0.marks;
-        let metadata = marks.stamp.metadata();
-        Ok(metadata.map_err(Error::file(&marks.stamp_path))?.len())
+        if let Some(stamp) = &self.0.marks.stamp {
+            return Ok(stamp
+                .file
+                .metadata()
+                .map_err(Error::file(&stamp.path))?
+                .len());
+        }
+        static LATE: AtomicU64 = AtomicU64::new(1 << 63);
+        let (age, newest) = self.0.current.last_poll();
+        // While the database is away, the log decides which calls may still go on.
+        Ok(match age < LEASE || self.0.current.is_stale() {
+            true => newest,
+            false => LATE.fetch_add(1, Ordering::Relaxed),
+        })
     }
 
     /// The marks added after `cursor`, oldest first, and the cursor for next time. Start from 0.
@@ -153,9 +185,9 @@ impl Store {
             Ok((rows.iter().map(mark).collect::<Result<_>>()?, next))
         };
         // As a writer, to wait for one that has moved the stamp and not yet committed.
-        let lane = &self.0.marks.lane;
-        lane.run(move |db| transaction(db, Access::Write, read))
-            .await
+        let local = self.0.marks.stamp.is_some();
+        let access = if local { Access::Write } else { Access::Read };
+        self.on_marks(access, read).await
     }
 
     /// The marks that have one of these hashes.
@@ -167,9 +199,17 @@ impl Store {
             }
             found.iter().map(mark).collect()
         };
+        self.on_marks(Access::Read, find).await
+    }
+
+    async fn on_marks<T: Send + 'static>(
+        &self,
+        access: Access,
+        work: impl FnOnce(&mut dyn Db) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.0.current.check_reachable()?;
         let lane = &self.0.marks.lane;
-        lane.run(move |db| transaction(db, Access::Read, find))
-            .await
+        lane.run(move |db| transaction(db, access, work)).await
     }
 
     /// Notes that an agent has read from a private server, for `lifetime` from now.

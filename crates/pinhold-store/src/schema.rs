@@ -66,6 +66,10 @@ pub(crate) const MARKS: &[&str] = &["
     CREATE INDEX marks_origin ON marks (config, server, id);
 "];
 
+/// Evidence that waits for a shared database. Always in SQLite.
+pub(crate) const SPOOL: &[&str] =
+    &["CREATE TABLE spool (id ROW_KEY, name TEXT NOT NULL UNIQUE, body BYTEA NOT NULL)"];
+
 /// Applies the migrations that the part `name` lacks, and `seed` if it had none. Of processes
 /// that start together one does the work, and the others find it done.
 pub(crate) fn migrate(

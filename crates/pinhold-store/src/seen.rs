@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use crate::error::Result;
+use crate::options::{Opened, Options};
 use crate::quarantine::{self, Quarantine};
 use crate::servers;
 use crate::sql::{Access, transaction};
-use crate::store::{Opened, Options};
 use crate::tx::Tx;
 
 /// What earlier runs have seen of a configuration's pins.

@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU32, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
 use jiff::Timestamp;
@@ -29,6 +29,8 @@ use crate::tx::Tx;
 const POLL: Duration = Duration::from_millis(200);
 /// After this many failed polls in a row, the snapshot is too old to let a call through.
 const FAILED_POLLS: u32 = 5;
+/// A shared database's poll also carries the news of credential marks, for which results wait.
+pub(crate) const SHARED_POLL: Duration = Duration::from_millis(100);
 
 /// Numbers that move when any process changes the state.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -115,7 +117,7 @@ impl Snapshot {
     }
 
     /// Whether standing decisions answer every reason for holding the call.
-    pub fn covers(&self, ask: &Ask) -> bool {
+    pub(crate) fn covers(&self, ask: &Ask) -> bool {
         let now = Timestamp::now();
         ask.reasons.iter().all(|reason| {
             (reason.credential_id()).is_some_and(|credential| self.allows(credential, &ask.server))
@@ -133,12 +135,23 @@ pub(crate) struct Current {
     /// When the next request expires, or 0.
     next_expiry: AtomicI64,
     failed_polls: AtomicU32,
+    shared: bool,
+    /// When the last good poll began, and the newest credential mark that it saw if `shared`.
+    polled: Mutex<Option<(Instant, u64)>>,
 }
 
 impl Current {
+    pub fn new(shared: bool) -> Self {
+        Self {
+            shared,
+            ..Self::default()
+        }
+    }
+
     pub fn refresh(&self, db: &mut dyn Db, keys: &Keys) -> Result<()> {
         let _turn = self.refreshing.lock();
         let known = *self.revision.borrow();
+        let (began, mut marks) = (Instant::now(), 0);
         let revision = transaction(db, Access::Read, |db| {
             let mut tx = Tx::new(db, keys);
             let sql = "SELECT rules, activity, (SELECT MAX(id) FROM evidence) FROM revision";
@@ -148,6 +161,9 @@ impl Current {
                 activity: row.int(1)?,
                 evidence: row.int(2)?,
             };
+            if self.shared {
+                marks = tx.int("SELECT MAX(id) FROM marks", &[])?.cast_unsigned();
+            }
             if revision.rules != known.rules {
                 self.snapshot.store(Arc::new(Snapshot::load(&mut tx)?));
             }
@@ -157,6 +173,7 @@ impl Current {
             }
             Ok(revision)
         })?;
+        *self.polled.lock() = Some((began, marks));
         self.failed_polls.store(0, Ordering::Relaxed);
         if revision != known {
             self.revision.send_replace(revision);
@@ -165,7 +182,23 @@ impl Current {
     }
 
     pub fn is_stale(&self) -> bool {
-        self.failed_polls.load(Ordering::Relaxed) >= FAILED_POLLS
+        self.failed_polls.load(Ordering::Relaxed) >= if self.shared { 1 } else { FAILED_POLLS }
+    }
+
+    /// Fails at once while a shared database is away, so that only the poll waits for it.
+    pub fn check_reachable(&self) -> Result<()> {
+        match self.shared && self.is_stale() {
+            true => Err(Error::Away),
+            false => Ok(()),
+        }
+    }
+
+    /// The age of the last good poll, and the newest credential mark that it saw.
+    pub fn last_poll(&self) -> (Duration, u64) {
+        let polled = *self.polled.lock();
+        polled.map_or((Duration::MAX, 0), |(began, marks)| {
+            (began.elapsed(), marks)
+        })
     }
 }
 
@@ -186,10 +219,15 @@ impl Store {
 
     /// Polls until the last clone of the store is gone.
     pub(crate) fn keep_fresh(&self) {
+        let pause = if self.0.current.shared {
+            SHARED_POLL
+        } else {
+            POLL
+        };
         let weak = Arc::downgrade(&self.0);
         tokio::spawn(async move {
             loop {
-                tokio::time::sleep(POLL).await;
+                tokio::time::sleep(pause).await;
                 let Some(store) = weak.upgrade().map(Store) else {
                     return;
                 };

@@ -1,101 +1,17 @@
 //! Opening the store, and running its blocking work off the async runtime.
 
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
-use pinhold_config::Config;
 
 use crate::error::{Error, Result};
-use crate::evidence::{self, Log, Retention};
+use crate::evidence::Log;
 use crate::keys::Keys;
 use crate::marks::MarkStore;
-use crate::schema;
+use crate::options::{Opened, Options};
 use crate::snapshot::Current;
-use crate::sql::sqlite::Sqlite;
-use crate::sql::{Access, Db, Driver, ToParam, params, transaction};
+use crate::sql::{Access, Db, Driver, ToParam, connected, params, transaction};
 use crate::tx::Tx;
-
-/// Where the state lives, and how this process writes evidence.
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// pinhold's home folder.
-    pub home: PathBuf,
-    /// The configuration's id, which chooses the state.
-    pub id: String,
-    /// What this process is, such as `serve`; shown beside its chain of evidence.
-    pub role: String,
-    /// Evidence is removed only by processes that set this.
-    pub retention: Option<Retention>,
-    /// The least time between the checkpoints that are printed on standard error while
-    /// records are written. A last one is printed on closing. `None` prints none.
-    pub checkpoint_interval: Option<Duration>,
-}
-
-impl Options {
-    /// For a command that looks at the state or changes it.
-    pub fn of(config: &Config) -> Result<Self> {
-        Ok(Self::new(pinhold_system::data_dir()?, &config.id()))
-    }
-
-    /// For a gateway, which also applies retention and prints checkpoints.
-    pub fn for_gateway(config: &Config, role: &str) -> Result<Self> {
-        let evidence = &config.evidence;
-        Ok(Self {
-            role: role.to_owned(),
-            retention: Some(Retention {
-                age: evidence.retention.get(),
-                max_records: evidence.max_records,
-            }),
-            checkpoint_interval: Some(evidence.checkpoint_interval.get()),
-            ..Self::of(config)?
-        })
-    }
-
-    /// Like [`of`](Self::of), with the home folder given.
-    pub fn new(home: impl Into<PathBuf>, id: &str) -> Self {
-        Self {
-            home: home.into(),
-            id: id.to_owned(),
-            role: "command".into(),
-            retention: None,
-            checkpoint_interval: None,
-        }
-    }
-
-    /// Whether any process has opened this state before.
-    pub fn state_exists(&self) -> bool {
-        self.database().exists()
-    }
-
-    fn root(&self) -> PathBuf {
-        self.home.join("state")
-    }
-
-    fn database(&self) -> PathBuf {
-        self.root().join(&self.id).join("state.db")
-    }
-}
-
-/// A first connection, to a database whose tables are up to date.
-pub(crate) struct Opened {
-    pub db: Box<dyn Db>,
-    pub keys: Arc<Keys>,
-    driver: Arc<dyn Driver>,
-}
-
-impl Opened {
-    pub fn new(options: &Options) -> Result<Self> {
-        let keys = Arc::new(Keys::load(&options.root().join("state.key"))?);
-        let driver = Arc::new(Sqlite(options.database()));
-        let mut db = driver.connect()?;
-        schema::migrate(&mut *db, &driver.place(), "state", schema::STATE, |db| {
-            evidence::seed(&mut Tx::new(db, &keys))
-        })?;
-        Ok(Self { db, keys, driver })
-    }
-}
 
 /// The state of one configuration. Clones share everything.
 ///
@@ -110,8 +26,8 @@ pub(crate) struct Inner {
     pub current: Arc<Current>,
     pub log: Log,
     pub marks: MarkStore,
-    /// Approvals that were taken for callers who then left.
-    pub unspent: Mutex<Vec<String>>,
+    /// Approvals that were taken for callers who then left, each with its claim's ticket.
+    pub unspent: Mutex<Vec<(String, String)>>,
     writes: Lane,
     reads: Lane,
     searches: Lane,
@@ -127,17 +43,20 @@ impl Store {
 
     fn open_blocking(options: Options) -> Result<Self> {
         let Opened {
+            id,
             mut db,
             keys,
             driver,
         } = Opened::new(&options)?;
-        let (id, root) = (options.id.clone(), options.root());
-        let current = Arc::new(Current::default());
+        let current = Arc::new(Current::new(options.shared.is_some()));
         current.refresh(&mut *db, &keys)?;
 
         Ok(Self(Arc::new(Inner {
-            log: Log::new(driver.clone(), keys.clone(), current.clone(), options),
-            marks: MarkStore::new(&root)?,
+            marks: match options.shared {
+                Some(_) => MarkStore::shared(driver.clone()),
+                None => MarkStore::local(&options.root())?,
+            },
+            log: Log::new(&id, driver.clone(), keys.clone(), current.clone(), options),
             unspent: Mutex::default(),
             writes: Lane::new(driver.clone(), None),
             searches: Lane::new(driver.clone(), None),
@@ -153,7 +72,8 @@ impl Store {
         &self.0.id
     }
 
-    /// A secret key for another part of pinhold, the same in every process of this user.
+    /// A secret key for another part of pinhold, the same in every process of this user and on
+    /// every replica.
     pub fn derive_key(&self, purpose: &str) -> [u8; 32] {
         self.0.keys.derive(&format!("outside:{purpose}"))
     }
@@ -208,6 +128,7 @@ impl Store {
         work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (keys, current) = (self.0.keys.clone(), self.0.current.clone());
+        current.check_reachable()?;
         lane.run(move |db| {
             let (value, changed, erased) = transaction(db, access, |db| {
                 let mut tx = Tx::new(db, &keys);
@@ -250,15 +171,7 @@ impl Lane {
     ) -> Result<T> {
         let mut slot = self.db.clone().lock_owned().await;
         let driver = self.driver.clone();
-        blocking(move || {
-            let mut db = slot.take().map_or_else(|| driver.connect(), Ok)?;
-            let result = work(&mut *db);
-            if !matches!(result, Err(Error::Database { .. })) || db.is_usable() {
-                *slot = Some(db);
-            }
-            result
-        })
-        .await
+        blocking(move || work(connected(&mut slot, &*driver)?)).await
     }
 }
 

@@ -37,7 +37,7 @@ class Sink:
         )
         self.controller.start()
 
-    async def handle_DATA(self, _server, _session, envelope):  # noqa: N802
+    async def handle_DATA(self, _server, _session, envelope):
         message = email.message_from_bytes(envelope.content, policy=email.policy.default)
         self.mail.append((envelope.rcpt_tos, message))
         return "250 OK"

@@ -15,6 +15,7 @@ mod serve;
 mod server;
 mod signals;
 mod source;
+mod store;
 mod telemetry;
 mod trust;
 
@@ -30,6 +31,7 @@ pub use serve::*;
 pub use server::*;
 pub use signals::*;
 pub use source::*;
+pub use store::*;
 pub use telemetry::*;
 pub use trust::*;
 

@@ -33,6 +33,8 @@ pub struct Limits {
 #[must_use = "call `spend` just before the call is sent"]
 pub struct Claim {
     request: Request,
+    /// Stored with the taking. If that failed to commit, a later taking is someone else's.
+    ticket: String,
     store: Option<Store>,
 }
 
@@ -52,7 +54,8 @@ impl Drop for Claim {
         let Some(store) = self.store.take() else {
             return;
         };
-        store.0.unspent.lock().push(self.request.id.clone());
+        let unspent = (self.request.id.clone(), self.ticket.clone());
+        store.0.unspent.lock().push(unspent);
         // If this fails, the approval stays used: the person is asked again, and nothing runs.
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             runtime.spawn(async move { store.return_unspent().await });
@@ -130,7 +133,11 @@ impl Store {
 
 fn hand_back(tx: &mut Tx, store: &Store) -> Result<()> {
     let unspent = std::mem::take(&mut *store.0.unspent.lock());
-    for id in unspent {
+    for (id, ticket) in unspent {
+        let sql = "DELETE FROM records WHERE space = 'claim' AND name = ?1";
+        if !tx.run(sql, params![ticket])? {
+            continue;
+        }
         let mut request = table::get(tx, &id)?;
         if request.state == State::Used && request.expires > tx.time() {
             request.state = State::Approved;
@@ -176,9 +183,22 @@ fn enter(
     if let Some(mut request) = find(State::Approved) {
         request.state = State::Used;
         table::settle(tx, &request, "used", &json!({"by": request.decided_by}))?;
+        let (ticket, expires) = (new_id(), request.expires.as_millisecond());
+        tx.run(
+            "DELETE FROM records WHERE space = 'claim' AND expires < ?1",
+            params![tx.now],
+        )?;
+        tx.run(
+            "INSERT INTO records VALUES ('claim', ?1, ?2, '')",
+            params![ticket, expires],
+        )?;
         // Made here, so that it is handed back even if nobody is left to receive it.
         let store = Some(store);
-        return Ok(Outcome::Approved(Claim { request, store }));
+        return Ok(Outcome::Approved(Claim {
+            request,
+            ticket,
+            store,
+        }));
     }
     if permissions.covers(ask) {
         return Ok(Outcome::Granted);

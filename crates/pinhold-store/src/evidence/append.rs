@@ -160,7 +160,7 @@ pub(super) fn append(
         entries: &batch.entries,
     };
     let (hash, count) = (stored.expected_hash(tx.keys), stored.len());
-    tx.run(
+    tx.db.defer(
         "INSERT INTO evidence VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
         params![
             id,
@@ -175,7 +175,7 @@ pub(super) fn append(
     )?;
     (head.seq, head.hash, head.batch) = (head.seq + count, hash, id);
     (extent.next, extent.records) = (id + 1, extent.records + count);
-    tx.run(
+    tx.db.defer(
         "INSERT INTO evidence_chains VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (writer)
          DO UPDATE SET seq = ?3, hash = ?4, batch = ?5, at = ?6",
         params![head.writer, head.role, head.seq, hash, id, tx.now],
@@ -197,19 +197,19 @@ fn index(tx: &mut Tx, id: i64, batch: &Batch) -> Result<()> {
     }
     for (event, (count, last)) in batch.events.iter().zip(uses) {
         let shape = event.shape();
-        tx.run(
+        tx.db.defer(
             "INSERT INTO evidence_shapes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
              ON CONFLICT DO NOTHING",
             &shape_row(shape, event, &event.words()),
         )?;
-        tx.run(
+        tx.db.defer(
             "INSERT INTO evidence_postings VALUES (?1, ?2, ?3, ?4) ON CONFLICT (shape, batch)
              DO UPDATE SET records = evidence_postings.records + ?3, at = ?4",
             params![shape, id, count, last],
         )?;
     }
     for (minute, [calls, refusals, drifts, held]) in minutes {
-        tx.run(
+        tx.db.defer(
             "INSERT INTO evidence_minutes AS m VALUES (?1, ?2, ?2, ?3, ?4, ?5, ?6)
              ON CONFLICT (minute) DO UPDATE SET last_batch = ?2, calls = m.calls + ?3,
                 refusals = m.refusals + ?4, drifts = m.drifts + ?5, held = m.held + ?6",

@@ -15,6 +15,7 @@ mod filter;
 mod queue;
 mod retention;
 mod search;
+mod spool;
 mod verify;
 mod writer;
 

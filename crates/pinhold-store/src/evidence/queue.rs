@@ -3,12 +3,15 @@
 //! A call is admitted only while evidence is being written. When calls are few, each waits for its
 //! own record. When they are many, they go ahead of their batch, but only if the last write
 //! succeeded less than a second ago. The queue is bounded, and a full one refuses calls.
+//!
+//! While a shared database is away, read-only calls wait for the spool instead, for a while.
 
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
+use pinhold_core::Class;
 use tokio::sync::oneshot;
 
 use super::batch::{self, ArgumentsHash, Batch};
@@ -16,9 +19,10 @@ use super::entry::Entry;
 use super::writer::Writer;
 use crate::error::{Error, Result};
 use crate::keys::Keys;
+use crate::options::Options;
 use crate::snapshot::Current;
 use crate::sql::Driver;
-use crate::store::{Options, Store, blocking};
+use crate::store::{Store, blocking};
 use crate::time;
 
 /// Up to this many calls a second are written one by one.
@@ -35,6 +39,8 @@ pub struct Log {
     shared: Arc<Shared>,
     keys: Arc<Keys>,
     current: Arc<Current>,
+    /// Whether the database is one that replicas share.
+    remote: bool,
     thread: Mutex<Thread>,
 }
 
@@ -73,7 +79,15 @@ pub(super) struct Parcel {
     pub batch: Batch,
     /// A parcel with a waiter holds its one record, which is dropped if the write fails.
     pub waiter: Option<oneshot::Sender<std::result::Result<(), String>>>,
-    pub durable: bool,
+    pub need: Need,
+}
+
+/// Where a record must be before it counts as written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Need {
+    SpoolOrDatabase,
+    Database,
+    Disk,
 }
 
 type Receipt = oneshot::Receiver<std::result::Result<(), String>>;
@@ -86,19 +100,34 @@ impl Store {
 
 impl Log {
     pub(crate) fn new(
+        id: &str,
         driver: Arc<dyn Driver>,
         keys: Arc<Keys>,
         current: Arc<Current>,
         options: Options,
     ) -> Self {
         let shared = Arc::<Shared>::default();
-        let writer = Writer::new(shared.clone(), driver, keys.clone(), options);
-        Self {
+        let remote = options.shared.is_some();
+        let writer = Writer::new(
+            id,
+            shared.clone(),
+            driver,
+            keys.clone(),
+            current.clone(),
+            options,
+        );
+        let left_over = writer.has_spool();
+        let log = Self {
             shared,
             keys,
             current,
+            remote,
             thread: Mutex::new(Thread::Unstarted(Box::new(writer))),
+        };
+        if left_over {
+            log.start(&mut log.shared.queue.lock());
         }
+        log
     }
 
     /// Records a call that is about to be sent. On an error the call must be refused, and nothing
@@ -139,7 +168,7 @@ impl Log {
             if queue.records == 0 {
                 return Ok(());
             }
-            self.send_now(queue, Batch::new(0), false)?
+            self.send_now(queue, Batch::new(0), Need::Database)?
         };
         settled(receipt).await
     }
@@ -168,7 +197,18 @@ impl Log {
     }
 
     fn enter(&self, entry: &Entry, durable: bool) -> Result<Option<Receipt>> {
-        if self.current.is_stale() {
+        let need = match durable {
+            true => Need::Disk,
+            false if self.remote && entry.class == Some(Class::ReadOnly) => Need::SpoolOrDatabase,
+            false => Need::Database,
+        };
+        let stale = self.current.is_stale();
+        // Another replica may have marked a credential that this one cannot learn of.
+        let carries_credential = || {
+            let arguments = String::from_utf8_lossy(entry.arguments.unwrap_or_default());
+            !pinhold_secrets::find(&arguments).is_empty()
+        };
+        if stale && (need != Need::SpoolOrDatabase || carries_credential()) {
             return Err(Error::Unrecorded(STALE.into()));
         }
         let arguments = batch::hash_arguments(&self.keys, entry);
@@ -178,15 +218,16 @@ impl Log {
             let cause = queue.failure.as_deref().unwrap_or("the disk is too slow");
             return Err(Error::Unrecorded(cause.to_owned()));
         }
-        let many = queue.count_call(now) > FEW;
+        // Replicas share one lock, so they batch whenever they can.
+        let many = self.remote || queue.count_call(now) > FEW;
         let writing = queue.failure.is_none() && (now - queue.last_write).abs() < RECENT;
-        if many && writing && !durable && !queue.closed {
+        if many && writing && !durable && !stale && !queue.closed {
             self.gather(queue, entry, &arguments, now);
             return Ok(None);
         }
         let mut batch = Batch::new(now);
         batch.push(entry, &arguments, now);
-        self.send_now(queue, batch, durable).map(Some)
+        self.send_now(queue, batch, need).map(Some)
     }
 
     fn gather(
@@ -211,17 +252,12 @@ impl Log {
         let parcel = Parcel {
             batch,
             waiter: None,
-            durable: false,
+            need: Need::SpoolOrDatabase,
         };
         self.post(queue, parcel);
     }
 
-    fn send_now(
-        &self,
-        mut queue: MutexGuard<Queue>,
-        batch: Batch,
-        durable: bool,
-    ) -> Result<Receipt> {
+    fn send_now(&self, mut queue: MutexGuard<Queue>, batch: Batch, need: Need) -> Result<Receipt> {
         if queue.closed {
             return Err(Error::Closing);
         }
@@ -232,7 +268,7 @@ impl Log {
         let parcel = Parcel {
             batch,
             waiter: Some(sender),
-            durable,
+            need,
         };
         self.post(queue, parcel);
         Ok(receipt)
@@ -240,6 +276,12 @@ impl Log {
 
     fn post(&self, mut queue: MutexGuard<Queue>, parcel: Parcel) {
         queue.parcels.push(parcel);
+        self.start(&mut queue);
+        drop(queue);
+        self.shared.wake.notify_one();
+    }
+
+    fn start(&self, queue: &mut Queue) {
         if !std::mem::replace(&mut queue.started, true) {
             let mut thread = self.thread.lock();
             if let Thread::Unstarted(writer) = std::mem::replace(&mut *thread, Thread::Ended) {
@@ -253,8 +295,6 @@ impl Log {
                 }
             }
         }
-        drop(queue);
-        self.shared.wake.notify_one();
     }
 
     fn stop(&self) -> Option<JoinHandle<()>> {

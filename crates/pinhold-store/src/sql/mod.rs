@@ -4,7 +4,9 @@
 //! types: integers, text and bytes. A driver promises that writing transactions run one at a
 //! time across all processes, so the logic needs no locks of its own.
 
+pub(crate) mod postgres;
 pub(crate) mod sqlite;
+mod tls;
 
 use serde::de::DeserializeOwned;
 
@@ -24,12 +26,16 @@ pub(crate) trait Db: Send {
     fn rollback(&mut self);
     /// Returns the number of rows changed.
     fn execute(&mut self, sql: &str, params: &[Param]) -> Result<u64>;
+    /// Like `execute`, but it may be sent with the next statement, which then reports its error.
+    fn defer(&mut self, sql: &str, params: &[Param]) -> Result<()> {
+        self.execute(sql, params).map(drop)
+    }
     fn query(&mut self, sql: &str, params: &[Param]) -> Result<Vec<Row>>;
     /// Runs schema statements. `ROW_KEY` is the type of a numbered table's key, and `CLUSTERED`
     /// follows a table that is best stored in the order of its primary key.
     fn define(&mut self, script: &str) -> Result<()>;
     fn has_table(&mut self, name: &str) -> Result<bool>;
-    /// Whether the connection is worth keeping after an error.
+    /// Whether the connection is worth using again.
     fn is_usable(&self) -> bool;
     /// Removes what it can of overwritten data from journals, without waiting for anyone.
     fn scrub(&mut self) {}
@@ -43,6 +49,15 @@ pub(crate) enum Access {
     Write,
     /// Survives a power cut too.
     Durable,
+}
+
+/// The connection in `slot`, which is opened if there is none or it has broken.
+pub(crate) fn connected<'a>(
+    slot: &'a mut Option<Box<dyn Db>>,
+    driver: &dyn Driver,
+) -> Result<&'a mut dyn Db> {
+    let db = slot.take().filter(|db| db.is_usable());
+    Ok(&mut **slot.insert(db.map_or_else(|| driver.connect(), Ok)?))
 }
 
 /// Runs `work` in one transaction, which any error undoes.

@@ -266,7 +266,6 @@ async fn a_grant_answers_only_what_the_approver_saw() {
             Outcome::Granted
         ));
     }
-    assert!(store.snapshot().covers(&ask("[3]")));
 
     let mut leak = ask("[4]");
     leak.reasons.push(Reason::credential(&[1; 16], "key", "db"));
@@ -348,7 +347,7 @@ async fn a_credential_is_allowed_to_one_server() {
 
 #[tokio::test]
 async fn arguments_are_encrypted_and_then_erased() {
-    let home = Home::new();
+    let home = Home::local();
     let store = home.open().await;
     let id = held(&store, &ask(r#"["hunter2-hunter2"]"#)).await.id;
     let shown = store.approval(&id).await.unwrap().arguments;
@@ -406,4 +405,22 @@ async fn a_token_does_one_thing_once() {
             .is_err()
     );
     assert!(!home.holds(yes.as_bytes()));
+}
+
+#[tokio::test]
+async fn a_taking_that_failed_does_not_hand_back_anothers() {
+    let home = Home::local();
+    let (one, two, call) = (home.open().await, home.open().await, ask("[]"));
+    let id = held(&one, &call).await.id;
+    one.decide(&id, Verdict::Approve, "ann").await.unwrap();
+
+    // The first taking is undone, as if its commit had failed, and a second one runs the call.
+    home.execute("CREATE TABLE saved AS SELECT * FROM approvals");
+    let undone = try_call(&one, &call).await;
+    home.execute(
+        "DELETE FROM records; DELETE FROM approvals; INSERT INTO approvals SELECT * FROM saved",
+    );
+    spend(try_call(&two, &call).await);
+    drop(undone);
+    assert_ne!(held(&one, &call).await.id, id);
 }

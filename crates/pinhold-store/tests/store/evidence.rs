@@ -162,34 +162,36 @@ async fn every_admitted_call_is_written_by_closing() {
 #[tokio::test]
 async fn calls_are_refused_while_nothing_can_be_written() {
     let home = Home::new();
-    let (store, sql) = (home.open().await, home.sql());
+    let store = home.open().await;
     let mut admitted = 0;
     for _ in 0..100 {
         store.log().admit(&call("get")).await.unwrap();
         admitted += 1;
     }
-    let full = "CREATE TRIGGER no_room BEFORE INSERT ON evidence BEGIN SELECT RAISE(ABORT, 'no room'); END";
-    sql.execute_batch(full).unwrap();
+    home.execute("ALTER TABLE evidence_minutes RENAME TO elsewhere");
     eventually("a refusal", async || {
         let result = store.log().admit(&call("get")).await;
         admitted += i64::from(result.is_ok());
-        matches!(result, Err(Error::Unrecorded(cause)) if cause.contains("no room"))
+        matches!(result, Err(Error::Unrecorded(cause)) if cause.contains("evidence_minutes"))
     })
     .await;
     assert!(store.log().admit(&call("refused")).await.is_err());
     assert!(store.log().admit_durably(&call("refused")).await.is_err());
     assert!(store.log().failure().is_some());
 
-    sql.execute_batch("DROP TRIGGER no_room").unwrap();
+    home.execute("ALTER TABLE elsewhere RENAME TO evidence_minutes");
+    eventually("recovery without a call", async || {
+        store.log().failure().is_none()
+    })
+    .await;
     store.log().admit_durably(&call("get")).await.unwrap();
     let report = store.verify(vec![]).await.unwrap();
     assert_eq!((report.records, report.problems), (admitted + 1, vec![]));
-    assert_eq!(store.log().failure(), None);
 }
 
 #[tokio::test]
 async fn what_overflows_the_queue_is_counted() {
-    let home = Home::new();
+    let home = Home::local();
     let (store, sql) = (home.open().await, home.sql());
     sql.execute_batch("BEGIN IMMEDIATE").unwrap();
     let detail = serde_json::json!(1);
@@ -246,4 +248,26 @@ async fn retention_leaves_a_log_that_verifies() {
     let report = store.verify(kept).await.unwrap();
     assert_eq!((report.checkpoints_expired, report.problems), (2, vec![]));
     assert!(report.records <= 3);
+}
+
+#[tokio::test]
+async fn any_name_can_be_recorded_and_found() {
+    let home = Home::new();
+    let store = home.open().await;
+    for name in ["nul\0", "?1 $1 '; --", "line\nbreak", "\u{10ffff}"] {
+        store.log().admit_durably(&call(name)).await.unwrap();
+        let filter = Filter {
+            tool: Some(name.into()),
+            ..Filter::default()
+        };
+        assert_eq!(records(&store, &filter).await[0].event.tool, name);
+    }
+    store
+        .log()
+        .admit_durably(&call(&"é".repeat(1 << 20)))
+        .await
+        .unwrap();
+    let last = records(&store, &Filter::default()).await.pop().unwrap();
+    assert_eq!(last.event.tool.len(), 256);
+    assert_eq!(store.verify(vec![]).await.unwrap().problems, []);
 }

@@ -50,7 +50,7 @@ async fn processes_that_start_together_share_one_state() {
 #[tokio::test]
 async fn only_the_user_can_read_the_state() {
     use std::os::unix::fs::PermissionsExt;
-    let home = Home::new();
+    let home = Home::local();
     let store = home.open().await;
     store.marks_since(0).await.unwrap();
     assert!(home.paths().len() >= 8);
@@ -67,9 +67,7 @@ async fn only_the_user_can_read_the_state() {
 async fn a_newer_format_is_refused() {
     let home = Home::new();
     home.open().await;
-    home.sql()
-        .execute("UPDATE versions SET version = 99", [])
-        .unwrap();
+    home.execute("UPDATE versions SET version = 99");
     let error = Store::open(home.options("one")).await.err().unwrap();
     assert!(matches!(error, Error::Newer { found: 99, .. }));
     assert!(error.to_string().contains("upgrade pinhold"));
@@ -197,7 +195,7 @@ async fn a_failed_check_keeps_what_was_known() {
 
 #[tokio::test]
 async fn marks_keep_their_first_origin_across_configurations() {
-    let home = Home::new();
+    let home = Home::local();
     let (one, two) = (
         home.open().await,
         Store::open(home.options("two")).await.unwrap(),
@@ -296,4 +294,25 @@ async fn records_expire_and_are_taken_once() {
         store.get("report", "a").await.unwrap().as_deref(),
         Some("3")
     );
+}
+
+#[tokio::test]
+async fn no_process_can_miss_a_mark_that_was_added() {
+    let home = Home::new();
+    let (one, two) = (home.open().await, home.open().await);
+    let (mut stamp, mut cursor) = (two.marks_stamp().unwrap(), 0);
+    for byte in 0..5 {
+        let mark = NewMark {
+            hash: [byte; 16],
+            kind: "key".into(),
+            probe: 0,
+        };
+        one.add_marks("db", vec![mark], 2).await.unwrap();
+        let before = std::mem::replace(&mut stamp, two.marks_stamp().unwrap());
+        assert_ne!(stamp, before);
+        let new;
+        (new, cursor) = two.marks_since(cursor).await.unwrap();
+        assert_eq!(new[0].hash, [byte; 16]);
+    }
+    assert_eq!(two.marks_since(0).await.unwrap().0.len(), 2);
 }

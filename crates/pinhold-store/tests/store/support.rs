@@ -4,27 +4,57 @@ use std::time::Duration;
 use pinhold_core::{Class, Digest, Kind};
 use pinhold_store::{
     Ask, Cursor, Entry, EntryKind, Filter, Limits, Options, Outcome, Quarantine, Reason, Record,
-    Request, Store,
+    Request, Shared, Store,
 };
 
 pub const HOUR: Duration = Duration::from_secs(3600);
 
-pub struct Home(tempfile::TempDir);
+pub struct Home(tempfile::TempDir, Option<String>);
 
 impl Home {
     pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        let schema = format!("test_{}", hex::encode(pinhold_system::random_bytes::<8>()));
+        let url = std::env::var("PINHOLD_TEST_POSTGRES").ok();
+        let url = url.map(|url| format!("{url}?options=-csearch_path%3D{schema}"));
+        let home = Self(tempfile::tempdir().unwrap(), url);
+        if home.1.is_some() {
+            home.execute(&format!("CREATE SCHEMA {schema}"));
+        }
+        home
+    }
+
+    pub fn local() -> Self {
+        Self(tempfile::tempdir().unwrap(), None)
     }
 
     pub fn options(&self, id: &str) -> Options {
-        Options::new(self.0.path(), id)
+        let shared = self.1.clone().map(|url| Shared {
+            key: url.clone(),
+            url,
+            ca: None,
+            grace: HOUR,
+        });
+        Options {
+            shared,
+            ..Options::new(self.0.path(), id)
+        }
+    }
+
+    /// Changes the database as an intruder, or a later pinhold, would.
+    pub fn execute(&self, script: &str) {
+        let Some(url) = &self.1 else {
+            return self.sql().execute_batch(script).unwrap();
+        };
+        let psql = std::process::Command::new("psql")
+            .args(["-Xqc", script, url])
+            .status();
+        assert!(psql.unwrap().success(), "{script}");
     }
 
     pub async fn open(&self) -> Store {
         Store::open(self.options("one")).await.unwrap()
     }
 
-    /// The database as an intruder, or a later pinhold, would open it.
     pub fn sql(&self) -> rusqlite::Connection {
         rusqlite::Connection::open(self.0.path().join("state/one/state.db")).unwrap()
     }

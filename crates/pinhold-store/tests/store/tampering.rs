@@ -50,7 +50,7 @@ async fn each_kind_of_tampering_shows_and_later_writes_do_not_hide_it() {
             "edited",
         ),
         ("UPDATE evidence SET at = at + 1 WHERE id = 7", "edited"),
-        ("UPDATE evidence SET at = 'noon' WHERE id = 7", "edited"),
+        ("UPDATE evidence SET hash = 'none' WHERE id = 7", "edited"),
         (
             "UPDATE evidence SET writer = 'other' WHERE id = 7",
             "edited",
@@ -97,7 +97,7 @@ async fn each_kind_of_tampering_shows_and_later_writes_do_not_hide_it() {
     for (sql, kind) in cases {
         let home = Home::new();
         let store = logged(&home).await;
-        home.sql().execute_batch(sql).unwrap();
+        home.execute(sql);
         let found = problems(&store, vec![]).await;
         assert!(found.contains(&kind), "{sql}: {found:?}");
         home.open().await.log().admit(&call("get")).await.unwrap();
@@ -109,9 +109,7 @@ async fn each_kind_of_tampering_shows_and_later_writes_do_not_hide_it() {
 async fn a_problem_names_its_records() {
     let home = Home::new();
     let store = logged(&home).await;
-    home.sql()
-        .execute_batch("DELETE FROM evidence WHERE id = 2")
-        .unwrap();
+    home.execute("DELETE FROM evidence WHERE id = 2");
     let report = store.verify(vec![]).await.unwrap();
     assert!(
         report.problems[1]
@@ -124,9 +122,7 @@ async fn a_problem_names_its_records() {
 async fn retention_does_not_clear_tampering_away() {
     let home = Home::new();
     let store = logged(&home).await;
-    home.sql()
-        .execute_batch("UPDATE evidence SET at = 0 WHERE id < 3")
-        .unwrap();
+    home.execute("UPDATE evidence SET at = 0 WHERE id < 3");
     let age = Duration::from_secs(86_400);
     store
         .prune(Retention {
@@ -141,9 +137,8 @@ async fn retention_does_not_clear_tampering_away() {
 #[tokio::test]
 async fn a_kept_checkpoint_shows_a_return_to_an_older_copy() {
     let home = Home::new();
-    let (store, sql) = (logged(&home).await, home.sql());
-    sql.execute_batch("CREATE TABLE saved AS SELECT * FROM evidence_extent")
-        .unwrap();
+    let store = logged(&home).await;
+    home.execute("CREATE TABLE saved AS SELECT * FROM evidence_extent");
     home.open()
         .await
         .log()
@@ -176,7 +171,7 @@ async fn a_kept_checkpoint_shows_a_return_to_an_older_copy() {
 
     let undo = "DELETE FROM evidence WHERE id = 8; DELETE FROM evidence_extent;
                 INSERT INTO evidence_extent SELECT * FROM saved";
-    sql.execute_batch(undo).unwrap();
+    home.execute(undo);
     assert_eq!(problems(&store, vec![]).await, [""; 0]);
     assert_eq!(problems(&store, vec![kept.clone()]).await, ["checkpoint"]);
     home.open().await.log().admit(&call("get")).await.unwrap();
