@@ -12,6 +12,8 @@ from support import free_port, tool, wait_for
 # Made in two parts, so that no scanner takes this file for a leak.
 CREDENTIAL = "ghp" + "_Zq8Rk2Lm9Xv4Tb7Nc1Hd6Jw3Ys5Pf0Ga8Ue2"
 
+pytestmark = pytest.mark.filterwarnings("ignore:Requiring AUTH while not requiring TLS")
+
 
 class Sink:
     """Takes mail only after a login."""

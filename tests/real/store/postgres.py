@@ -38,7 +38,7 @@ class Postgres:
         self.start()
 
     def start(self) -> None:
-        options = f"-h 127.0.0.1 -p {self.port} -k '' -c ssl=on -c max_connections=200"
+        options = f"-h 127.0.0.1 -p {self.port} -k '' -c ssl=on -c fsync=off -c max_connections=200"
         self._run(self._programs / "pg_ctl", "-D", "data", "-wl", "log", "-o", options, "start")
 
     def crash(self) -> None:

@@ -84,7 +84,15 @@ async fn serials_only_rise_and_looking_creates_nothing() {
     assert_eq!(store.raise_serial("dns", 5).await.unwrap(), 7);
     assert_eq!(store.raise_serial("dns", 9).await.unwrap(), 9);
     assert_eq!(Seen::load(&options).unwrap().serial("dns"), 9);
-    assert_eq!(Seen::load(&home.options("two")).unwrap().serial("dns"), 0);
+}
+
+#[test]
+fn each_configuration_has_its_own_state() {
+    let home = Home::local();
+    for (id, serial) in [("one", 9), ("two", 3)] {
+        let highest = Seen::raise_serial(&home.options(id), "dns", serial);
+        assert_eq!(highest.unwrap(), serial);
+    }
 }
 
 #[tokio::test]
