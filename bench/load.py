@@ -153,13 +153,14 @@ class Pipe:
 @contextlib.contextmanager
 def pipe(rig: Rig, cores: tuple[int, ...] = (PROXY_CORE,)) -> Iterator[Pipe]:
     """A client of a new `pinhold stdio`."""
-    with on_cores(*cores):
+    with on_cores(*cores), (rig.project.root / "stdio.log").open("ab") as log:
         process = subprocess.Popen(
             [rig.settings.pinhold, "stdio", SERVER],
             cwd=rig.project.folder,
             env=rig.project.env,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            stderr=log,
         )
     with process:
         yield Pipe(process)

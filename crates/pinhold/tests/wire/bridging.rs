@@ -316,6 +316,34 @@ fn a_change_of_roots_reaches_the_server() {
 }
 
 #[test]
+fn a_question_that_the_server_withdraws_is_withdrawn_from_the_client() {
+    for upstream in [Transport::Stdio, Transport::HttpJson] {
+        let rig = Route { upstream, ..PLAIN }.rig();
+        let shown = Latch::default();
+        let latch = shown.clone();
+        rig.mock.on_tool("get_user", move |request| {
+            let params = elicitation("Who?");
+            let question = json!({"jsonrpc": "2.0", "id": 7, "method": "elicitation/create", "params": params});
+            let _ = request.send(&question.to_string());
+            latch.wait();
+            request.notify("notifications/cancelled", json!({"requestId": 7}));
+            Reply::Silence
+        });
+        let client = rig
+            .dial()
+            .capabilities(json!({"elicitation": {}}))
+            .connect(Era::Legacy);
+        client.start_call("get_user", json!({}));
+        let question = client.wait_for("elicitation/create", 1).remove(0);
+        shown.open();
+        assert_eq!(
+            &client.wait_for("notifications/cancelled", 1)[0].params()["requestId"],
+            question.id()
+        );
+    }
+}
+
+#[test]
 fn a_burst_of_notifications_arrives_whole_and_before_the_reply() {
     const BURST: u64 = 3000;
     for route in routes()

@@ -280,3 +280,62 @@ fn case_a_client_starts_its_command_twice_at_once() {
     });
     wait_until("the servers to end", || rig.mock.running() == 0);
 }
+
+#[test]
+fn a_late_question_of_a_cancelled_call_does_not_reach_the_next_caller() {
+    let rig = Route {
+        upstream: Transport::Stdio,
+        ..PLAIN
+    }
+    .rig();
+    let (bob_is_in, asked) = (Latch::default(), Latch::default());
+    let latches = (bob_is_in.clone(), asked.clone());
+    rig.mock.on_tool("get_user", move |request| {
+        latches.0.wait();
+        let params = elicitation("About Ann's account");
+        let question = json!({"jsonrpc": "2.0", "id": "late", "method": "elicitation/create", "params": params});
+        let _ = request.send(&question.to_string());
+        latches.1.open();
+        Reply::End
+    });
+    rig.mock.on_tool("list_orders", move |request| {
+        bob_is_in.open();
+        asked.wait();
+        request.ask("elicitation/create", elicitation("About Bob"), |_| {
+            Reply::Default
+        })
+    });
+    let [ann, bob] = ["ann", "bob"].map(|who| {
+        let dial = rig.dial().answering(answers_as(who));
+        dial.capabilities(json!({"elicitation": {}}))
+            .connect(Era::Legacy)
+    });
+    let call = ann.start_call("get_user", json!({}));
+    rig.mock.wait_for("tools/call", 1);
+    call.cancel();
+    assert_works(&bob);
+    assert!(
+        !format!("{:?}", bob.inbox()).contains("Ann"),
+        "{:?}",
+        bob.inbox()
+    );
+}
+
+#[test]
+fn a_server_that_asked_for_roots_keeps_its_state_for_that_client() {
+    for route in routes_to(&[Transport::Stdio])
+        .into_iter()
+        .filter(|r| r.server == Era::Legacy)
+    {
+        let rig = route.rig();
+        // As a browser server does: it asks once, and later calls act on the page that it opened.
+        rig.mock.on_tool("get_user", |request| {
+            request.ask("roots/list", json!({}), |_| Reply::Default)
+        });
+        let client = rig.client_named("ann");
+        client.call("get_user", json!({})).text();
+        assert_works(&client);
+        let calls = rig.mock.calls();
+        assert_eq!(calls[0].peer, calls[1].peer);
+    }
+}

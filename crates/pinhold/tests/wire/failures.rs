@@ -178,6 +178,31 @@ fn a_server_that_was_down_at_the_start_is_picked_up() {
 }
 
 #[test]
+fn a_silent_call_ends_at_its_own_timeout_and_is_cancelled() {
+    for route in http_routes().filter(|route| route.client == route.server) {
+        let rig = route.rig_with(&route.mock(), "", "timeouts = { get_user = '300ms' }");
+        let stopped = Latch::default();
+        let latch = stopped.clone();
+        rig.mock.on_tool("get_user", move |request| {
+            wait_until("the cancellation", || request.cancelled());
+            latch.open();
+            Reply::End
+        });
+        let client = rig.client();
+        let started = Instant::now();
+        let reply = client.call("get_user", json!({}));
+        assert!(
+            refusal(&reply).contains("timeout"),
+            "it names the setting: {reply:?}"
+        );
+        assert!(started.elapsed() >= Duration::from_millis(300));
+        stopped.wait();
+        assert_works(&client);
+        assert_eq!(calls_of(&rig.mock, "get_user"), 1);
+    }
+}
+
+#[test]
 fn case_progress_extends_a_timeout() {
     const TIMEOUT: Duration = Duration::from_secs(5);
     thread::scope(|scope| {

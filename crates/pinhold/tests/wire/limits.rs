@@ -85,6 +85,25 @@ fn a_request_past_the_size_limit_is_refused() {
 }
 
 #[test]
+fn deep_nesting_is_refused_in_both_directions() {
+    for route in routes()
+        .into_iter()
+        .filter(|route| route.client == route.server)
+    {
+        let rig = route.rig();
+        let client = rig.client();
+        assert_names(&client.call_raw("get_user", &nested(100_000)), "nesting");
+        assert!(rig.mock.calls().is_empty());
+        client.call_raw("get_user", &nested(100)).text();
+
+        rig.mock
+            .on_tool("get_user", |_| Reply::RawResult(nested(100_000)));
+        assert_names(&client.call("get_user", json!({})), "nesting");
+        assert_works(&client);
+    }
+}
+
+#[test]
 fn too_many_tools_or_pages_cannot_be_checked() {
     let settings = "[limits]\ntools = 3\npages = 5";
     let mut rig = PLAIN.rig_with(&PLAIN.mock(), settings, "");
