@@ -11,11 +11,13 @@ use jiff::Timestamp;
 use pinhold_config::Config;
 use pinhold_core::{Kind, visible};
 use pinhold_policy::Policy;
+use pinhold_store::{Entry, EntryKind};
 use pinhold_trust::{Fingerprint, Trust};
+use serde_json::json;
 
 use crate::audience::Lists;
 use crate::catalogue::{quarantine, signals};
-use crate::world::{Parts, World};
+use crate::world::{Parts, Slot, World};
 use crate::{Error, Gateway, Role, alerts, link, sources};
 
 const POLL: Duration = Duration::from_millis(400);
@@ -129,6 +131,17 @@ async fn next_world(
 }
 
 impl Gateway {
+    /// Ties the pin hashes in later records to the people who signed them.
+    fn record_pins(&self, slot: &Slot) {
+        let approvers = slot.verified.as_ref().map(|pins| pins.approvers());
+        let detail = json!({"serial": slot.pins().serial, "file_hash": slot.digest(), "approvers": approvers});
+        let entry = Entry {
+            server: &slot.name,
+            ..Entry::new(EntryKind::Control, "pins_loaded")
+        };
+        self.store.log().record(&entry.with_detail(&detail));
+    }
+
     /// Acts on the world that has just come into force.
     pub(crate) fn enter(self: &Arc<Self>, before: Option<&World>) {
         let world = self.world.load_full();
@@ -155,6 +168,9 @@ impl Gateway {
                 let had = old.map(|old| Lists::of(old.pins())).unwrap_or_default();
                 self.audiences
                     .lists_changed(name, None, Lists::of(slot.pins()) | had);
+            }
+            if slot.verified.is_some() && old.is_none_or(|old| old.digest() != slot.digest()) {
+                self.record_pins(slot);
             }
             if let Some(moved) = old.and_then(|old| sources::moved(old, slot)) {
                 signals::report(self, slot, "source", &[moved], []);

@@ -10,7 +10,7 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 use pinhold_config::Config;
 use pinhold_core::{Signal, SignalClass};
-use pinhold_trust::{Trust, VerifiedPins};
+use pinhold_trust::Trust;
 
 use crate::Gateway;
 use crate::world::Slot;
@@ -74,7 +74,7 @@ pub async fn follow(gateway: Arc<Gateway>, first: Arc<Slot>) {
         let changed = match &outcome {
             Ok(pins) => {
                 let recovered = gateway.sources.failures.lock().remove(name).is_some();
-                recovered || slot.verified.as_ref().map(VerifiedPins::digest) != Some(pins.digest())
+                recovered || slot.digest() != Some(pins.digest())
             }
             Err(refusal) => {
                 let earlier = gateway

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use pinhold_config::{Config, Server};
-use pinhold_core::{Mode, PinnedNames, Pins, Settings, Signal, SignalClass};
+use pinhold_core::{Digest, Mode, PinnedNames, Pins, Settings, Signal, SignalClass};
 use pinhold_flow::Flow;
 use pinhold_mcp::server::Scope;
 use pinhold_policy::{Folders, Policy, RateLimiter, SelfGuard};
@@ -255,6 +255,11 @@ impl Slot {
         self.verified.as_deref().unwrap_or(&self.no_pins)
     }
 
+    /// The hash of the pin file in force.
+    pub fn digest(&self) -> Option<Digest> {
+        self.verified.as_ref().map(VerifiedPins::digest)
+    }
+
     pub fn enforces(&self) -> bool {
         self.mode == Mode::Enforce
     }
@@ -281,8 +286,8 @@ impl Slot {
             && (new.endpoint(), &new.ca, &new.oauth) == (was.endpoint(), &was.ca, &was.oauth)
         {
             self.upstream = old.upstream.clone();
-            let text = |slot: &Slot| slot.verified.as_ref().map(VerifiedPins::digest);
-            if same_rules && new == was && (self.mode, text(self)) == (old.mode, text(old)) {
+
+            if same_rules && new == was && (self.mode, self.digest()) == (old.mode, old.digest()) {
                 self.terms = old.terms;
             }
         }

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -21,6 +21,7 @@ use crate::pipeline::{Asked, Passage};
 
 const MOST_OPEN_QUESTIONS: usize = 256;
 const MOST_DEFERRED: usize = 8;
+const STUCK_AFTER: Duration = Duration::from_secs(1);
 
 pub struct Ears {
     gateway: Weak<Gateway>,
@@ -219,7 +220,8 @@ impl Ears {
             (Some((_, outlet)), _) => Asked::Caller(outlet.clone()),
             (None, Some(owner)) if owner.is_reachable() => Asked::Session(owner),
             (None, Some(_)) if self.deferred.lock().len() < MOST_DEFERRED => {
-                return self.deferred.lock().push((question, answerer));
+                self.deferred.lock().push((question, answerer));
+                return passage.gateway.spawn(self.refuse_deferred_if_stuck(link));
             }
             (None, _) => {
                 let error =
@@ -261,6 +263,17 @@ impl Ears {
             }
             answerer.answer(answer).await;
         });
+    }
+
+    /// A server may not list until it has its answer, and no call can bring one before it has listed.
+    async fn refuse_deferred_if_stuck(self: Arc<Self>, link: Arc<Link>) {
+        tokio::time::sleep(STUCK_AFTER).await;
+        if link.is_checking() {
+            for (_, answerer) in self.take_deferred() {
+                let error = RpcError::internal("this client can be asked only during a call");
+                answerer.answer(Err(error)).await;
+            }
+        }
     }
 
     async fn handle(self: Arc<Self>, event: Event) -> Option<()> {

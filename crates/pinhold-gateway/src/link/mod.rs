@@ -168,6 +168,10 @@ impl Link {
         self.is_retired.load(SeqCst)
     }
 
+    fn is_checking(&self) -> bool {
+        self.state.borrow().attempted < self.required.load(SeqCst)
+    }
+
     fn draw(&self) -> u64 {
         self.tickets.fetch_add(1, SeqCst) + 1
     }

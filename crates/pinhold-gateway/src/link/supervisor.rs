@@ -272,10 +272,7 @@ impl Supervisor {
         world: &Arc<World>,
         slot: &Arc<Slot>,
     ) -> Result<(Arc<Ready>, u64), Fault> {
-        let pins = slot
-            .verified
-            .as_ref()
-            .map(pinhold_trust::VerifiedPins::digest);
+        let pins = slot.digest();
         if let Some(open) = &self.open {
             // New pins may describe a newer build than the process that is still running.
             let outdated = open.pins != pins && slot.server.url.is_none();

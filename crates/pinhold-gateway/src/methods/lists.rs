@@ -6,9 +6,10 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use pinhold_core::Kind;
 use pinhold_mcp::server::{Client, Reply, Request};
-use pinhold_mcp::{Payload, RpcError, bridge};
+use pinhold_mcp::{Era, Payload, RpcError, bridge, meta};
 
 use super::Warnings;
+use super::opening::identity;
 use crate::Gateway;
 use crate::audience::Lists;
 use crate::catalogue::{Entry, Form, View, quarantine};
@@ -22,7 +23,7 @@ const WAIT_MERGED: Duration = Duration::from_millis(1500);
 
 pub async fn pinned(gateway: Arc<Gateway>, request: Request, kind: Kind) -> Reply {
     let (world, client) = (gateway.world.load_full(), request.client());
-    let (List(method, member), capability) = match kind {
+    let (list, capability) = match kind {
         Kind::Tool => (TOOLS, "tools"),
         Kind::Prompt => (PROMPTS, "prompts"),
         _ => (TEMPLATES, "resources"),
@@ -66,7 +67,27 @@ pub async fn pinned(gateway: Arc<Gateway>, request: Request, kind: Kind) -> Repl
     }
     array.push("]");
     warnings.send(&request);
-    Ok(bridge::result(client.era(), method, [(member, array)]))
+    Ok(page(client, list, array, views.iter().flatten().next()))
+}
+
+/// The one page of a list. `view` is the server's, on a per-server endpoint.
+pub fn page(
+    client: &Client,
+    List(method, member): List,
+    array: Payload,
+    view: Option<&Arc<View>>,
+) -> Payload {
+    let signature = (client.era() == Era::Modern).then(|| {
+        (
+            "_meta",
+            Payload::object([(meta::SERVER_INFO, identity(client, view))]),
+        )
+    });
+    bridge::result(
+        client.era(),
+        method,
+        [(member, array)].into_iter().chain(signature),
+    )
 }
 
 pub fn patience(client: &Client) -> Duration {

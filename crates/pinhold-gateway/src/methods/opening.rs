@@ -55,8 +55,7 @@ pub async fn open(gateway: Arc<Gateway>, request: Request) -> Reply {
                 }),
         );
     }
-    let own = views.first().filter(|_| client.scope.server.is_some());
-    let identity = own.map_or(Payload::json(OUR_IDENTITY), |view| view.identity.clone());
+    let identity = identity(client, views.first());
 
     let capabilities = (
         "capabilities",
@@ -84,6 +83,12 @@ pub async fn open(gateway: Arc<Gateway>, request: Request) -> Reply {
         "server/discover",
         members.into_iter().chain(instructions),
     ))
+}
+
+/// The `serverInfo` of an endpoint: its server's, or ours where it merges them.
+pub fn identity(client: &Client, view: Option<&Arc<View>>) -> Payload {
+    let own = view.filter(|_| client.scope.server.is_some());
+    own.map_or_else(|| Payload::json(OUR_IDENTITY), |view| view.identity.clone())
 }
 
 impl Passage {

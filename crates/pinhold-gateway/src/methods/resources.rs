@@ -13,11 +13,11 @@ use pinhold_core::{Kind, Listing, PinnedNames, State, compare};
 use pinhold_json::Raw;
 use pinhold_mcp::server::{Client, Reply, Request};
 use pinhold_mcp::upstream::Fault;
-use pinhold_mcp::{Era, Message, Payload, RpcError, bridge, code};
+use pinhold_mcp::{Era, Message, Payload, RpcError, code};
 
 use super::{forward, sole};
 use crate::Gateway;
-use crate::catalogue::{quarantine, signals};
+use crate::catalogue::{View, quarantine, signals};
 use crate::pipeline::{Passage, Refusal, Subject, warning};
 use crate::reach::lists::{RESOURCES, offers, pages};
 use crate::world::World;
@@ -119,11 +119,8 @@ pub async fn list(gateway: Arc<Gateway>, request: Request) -> Reply {
         }
     }
     array.push("]");
-    Ok(bridge::result(
-        client.era(),
-        RESOURCES.0,
-        [(RESOURCES.1, array)],
-    ))
+    let view = View::unchecked(&passages[0].slot);
+    Ok(super::lists::page(client, RESOURCES, array, Some(view)))
 }
 
 pub async fn read(gateway: Arc<Gateway>, request: Request) -> Reply {

@@ -9,6 +9,7 @@ use pinhold_mcp::server::{Reply, Request};
 use pinhold_mcp::{Era, Payload, RpcError};
 use pinhold_store::{Entry as Evidence, EntryKind};
 use pinhold_telemetry::{Outcome, ServerMetrics, Span};
+use serde_json::json;
 
 use super::{Cleared, Line, Passage, Refusal, unambiguous};
 use crate::Gateway;
@@ -59,7 +60,18 @@ pub async fn call(gateway: Arc<Gateway>, request: Request) -> Reply {
         Refusal::Unavailable(_) => (EntryKind::Notice, "failed"),
         _ => (EntryKind::Refusal, "blocked"),
     };
-    let evidence = passage.evidence(kind, decision, refusal.word());
+    // A policy's reason may quote the arguments.
+    let detail = match &refusal {
+        Refusal::Told("policy_denied", why) => {
+            Some(passage.world.flow.mask(&json!({"why": why}).to_string()))
+        }
+        _ => None,
+    };
+    let detail = detail.and_then(|detail| serde_json::from_str(&detail).ok());
+    let evidence = Evidence {
+        detail: detail.as_ref(),
+        ..passage.evidence(kind, decision, refusal.word())
+    };
     passage
         .gateway
         .store

@@ -12,7 +12,7 @@ use pinhold_trust::{Refusal, Trust, VerifiedPins};
 use crate::commands::pin::{list, signing, state};
 
 /// A report should come quickly. `audit` waits for the server's whole `start_timeout`.
-const PATIENCE: Time = Time::seconds(10);
+const PATIENCE: Time = Time::seconds(15);
 
 pub struct Examiner {
     pub config: Config,
