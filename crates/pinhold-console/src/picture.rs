@@ -78,8 +78,8 @@ impl Cache {
             stale => Arc::new(AllPins::load(source, stale.map(|kept| &*kept.pins))),
         };
         let (quarantines, signals) = (store.quarantines().await?, store.signals().await?);
-        let alerts = alerts::gather(&pins.by_server, quarantines, signals);
         let (checks, rules) = (store.checks().await?, store.snapshot());
+        let alerts = alerts::gather(&pins.by_server, &checks, quarantines, signals);
         let servers = servers::gather(config, &pins.by_server, &checks, &alerts, &rules);
         let picture = Arc::new(Picture { servers, alerts });
         *kept = Some(Kept {

@@ -45,6 +45,8 @@ pub struct Check {
 struct Drill {
     time: Timestamp,
     attacks: Vec<Attack>,
+    /// The servers that were left out, and why.
+    skipped: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -52,7 +54,7 @@ struct Attack {
     title: String,
     stopped: bool,
     layer: Option<String>,
-    millis: Option<f64>,
+    millis: Option<u64>,
     detail: Option<String>,
 }
 

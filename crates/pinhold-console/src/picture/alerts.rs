@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use pinhold_core::{Decision, Digest, Kind, Pins, Severity, SignalClass};
-use pinhold_store::{Quarantine, Signal};
+use pinhold_store::{Quarantine, ServerCheck, Signal};
 use serde::Serialize;
 
 use super::{ByServer, signed_after};
@@ -26,7 +26,7 @@ pub struct Alert {
     pub pin_hash: Option<Digest>,
     pub runtime_hash: Option<Digest>,
     pub quarantined: bool,
-    /// It is in quarantine, and the server no longer shows the change.
+    /// It is in quarantine, and a later check did not find the change.
     pub reverted: bool,
     pub kept_by: Option<String>,
     /// `SERVER:TOOL`, for a name that imitates another.
@@ -41,6 +41,7 @@ type Subject = (String, Result<(Kind, String), SignalClass>);
 
 pub(super) fn gather(
     pins: &ByServer,
+    checks: &[ServerCheck],
     quarantines: Vec<Quarantine>,
     signals: Vec<Signal>,
 ) -> Vec<Alert> {
@@ -50,7 +51,18 @@ pub(super) fn gather(
         let pin = pins_of(&held.server).and_then(|pins| pins.get(held.kind, &held.name));
         if !pin.is_some_and(|pin| pin.approved_since(held.approved)) {
             let subject = (held.server.clone(), Ok((held.kind, held.name.clone())));
-            alerts.insert(subject, held.into());
+            let is_later = |check: &ServerCheck| {
+                check.server == held.server && check.last_success > Some(held.since)
+            };
+            // Unless a signal of drift turns up below.
+            let reverted = checks.iter().any(is_later);
+            alerts.insert(
+                subject,
+                Alert {
+                    reverted,
+                    ..held.into()
+                },
+            );
         }
     }
     for signal in signals {
@@ -140,7 +152,7 @@ impl From<Quarantine> for Alert {
             pin_hash: Some(held.pin_hash),
             runtime_hash: Some(held.runtime_hash),
             quarantined: true,
-            reverted: true,
+            reverted: false,
             kept_by: held.acknowledged_by,
             shadowed: None,
             detail: None,
