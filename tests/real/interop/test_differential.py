@@ -59,8 +59,6 @@ def comparable(step, outcome):
         # The tool returns its progress token, which pinhold mints.
         return outcome.get("progress")
     if key := LISTS.get(step[0]):
-        # A list comes from the pins, so it has none of the server's metadata.
-        outcome["result"].pop("_meta", None)
         outcome["result"][key].sort(key=lambda item: item["name"])
     return outcome
 

@@ -131,13 +131,8 @@ fn a_running_gateway_tightens_by_itself_and_loosens_only_on_sighup() {
     rig.project.configure("mode = 'enforce'");
     wait_until("enforcement", || client.tool_names() == ["list_orders"]);
 
-    // The stricter limit shows that the file was read again.
-    rig.project
-        .configure("mode = 'observe'\n[limits]\nnesting = 8");
-    let deep = format!(r#"{{"a":{}{}}}"#, "[".repeat(20), "]".repeat(20));
-    wait_until("the new limit", || {
-        !client.call_raw("list_orders", &deep).succeeded()
-    });
+    rig.project.configure("mode = 'observe'");
+    rig.gateway().wait_for_stderr("SIGHUP");
     assert_eq!(client.tool_names(), ["list_orders"]);
     rig.gateway().signal(Signal::HUP);
     wait_until("the weaker mode", || client.tools().len() == 4);

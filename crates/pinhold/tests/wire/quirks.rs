@@ -202,3 +202,23 @@ fn a_server_is_upgraded_to_the_other_era_while_the_gateway_runs() {
         assert_eq!(rig.mock.calls().pop().unwrap().era(), Era::Modern);
     }
 }
+
+#[test]
+fn a_server_asks_for_roots_before_it_lists_or_runs_anything() {
+    for route in routes_to(&[Transport::Stdio])
+        .into_iter()
+        .filter(|r| r.server == Era::Legacy)
+    {
+        let mock = route.mock();
+        mock.on("tools/list", |request| {
+            match request.capabilities().get("roots") {
+                Some(_) => request.ask("roots/list", json!({}), |_| Reply::Default),
+                None => Reply::Default,
+            }
+        });
+        let rig = route.rig_with(&mock, "", "");
+        let client = rig.client_named("ann");
+        assert_works(&client);
+        assert_eq!(client.tools().len(), 2);
+    }
+}

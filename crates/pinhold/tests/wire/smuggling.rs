@@ -117,6 +117,36 @@ fn a_line_break_inside_arguments_starts_no_message_at_a_stdio_server() {
 }
 
 #[test]
+fn malformed_requests_get_an_error_and_the_next_one_works() {
+    for route in fronts() {
+        let rig = route.rig();
+        let client = rig.client();
+        for (text, code) in [
+            (r#"{"jsonrpc":"2.0","method":"tools/list""#, -32700),
+            ("42", -32600),
+            ("[]", -32600),
+            (r#"{"jsonrpc":"2.0","id":1,"method":7}"#, -32600),
+            (r#"{"jsonrpc":"2.0","id":{},"method":"tools/list"}"#, -32600),
+        ] {
+            assert_eq!(
+                client.start_raw(text).wait().error()["code"],
+                code,
+                "{text}"
+            );
+        }
+        for params in [
+            json!({}),
+            json!({"name": ["get_user"]}),
+            json!({"name": "get_user", "arguments": "text"}),
+        ] {
+            refusal(&client.request("tools/call", params));
+        }
+        assert!(rig.mock.calls().is_empty(), "{:?}", rig.mock.calls());
+        assert_works(&client);
+    }
+}
+
+#[test]
 fn headers_that_disagree_with_the_body_are_refused() {
     let route = Route {
         client: Era::Modern,
