@@ -44,6 +44,13 @@ impl Child {
         }
     }
 
+    /// Returns if the child fails. One that succeeds may be a launcher whose work goes on.
+    pub async fn failure(&mut self) {
+        if self.child.wait().await.is_ok_and(|status| status.success()) {
+            std::future::pending().await
+        }
+    }
+
     /// Ends the child, whose input the caller has closed. Gives its status if it left by itself.
     pub async fn stop(mut self) -> Option<ExitStatus> {
         let left = timeout(AFTER_INPUT, self.child.wait()).await;

@@ -94,8 +94,8 @@ impl Lease {
                 return None;
             }
             // A late question would reach the new party.
-            if holder.left_work {
-                link.retire();
+            if std::mem::take(&mut holder.left_work) {
+                link.reopen();
             }
         }
         (holder.party, holder.calls) = (party, holder.calls + 1);

@@ -43,6 +43,7 @@ pub struct Link {
     /// Each wish for a check draws a ticket. No call goes out until the `required` one is served.
     tickets: AtomicU64,
     required: AtomicU64,
+    must_reopen: AtomicBool,
     wake: Notify,
     /// The lists that clients must be told about after the next check.
     untold: AtomicU8,
@@ -102,6 +103,7 @@ impl Link {
             state: watch::Sender::new(state),
             tickets: 1.into(),
             required: 1.into(),
+            must_reopen: false.into(),
             wake: Notify::new(),
             untold: 0.into(),
             used: true.into(),
@@ -147,6 +149,12 @@ impl Link {
     pub fn require_check(&self) {
         self.required.fetch_max(self.draw(), SeqCst);
         self.wake.notify_one();
+    }
+
+    /// Lets no call through but on a new process or session. Subscriptions carry over.
+    fn reopen(&self) {
+        self.must_reopen.store(true, SeqCst);
+        self.require_check();
     }
 
     /// Has clients told about these lists once the next check has succeeded.

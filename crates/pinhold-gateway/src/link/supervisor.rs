@@ -168,11 +168,13 @@ impl Supervisor {
             return Some((poll && in_use) || (asked && unusable));
         }
         let wait = self.wait(slot, asked);
+        // A client that was offered nothing has no reason to call, so nothing else would retry.
+        let awaited = state.verified == 0 && self.gateway.role != crate::Role::Serve;
         let wrong_way = matches!(state.fault, Some(Fault::WrongEra(_)));
         Some(if asked {
             wait <= WORTH_WAITING
         } else {
-            in_use && !wrong_way && wait.is_zero()
+            (in_use || awaited) && !wrong_way && wait.is_zero()
         })
     }
 
@@ -293,11 +295,14 @@ impl Supervisor {
                 // It may have restarted, or changed its era.
                 Err(Fault::Status(_) | Fault::Refused { .. }) if !live.connection.is_stateful() => {
                 }
-                Err(_) if live.connection.is_closed() => self.open = None,
+                Err(_) if self.link.must_reopen.load(SeqCst) || live.connection.is_closed() => {
+                    self.open = None
+                }
                 Err(fault) => return Err(fault),
             }
         }
 
+        self.link.must_reopen.store(false, SeqCst);
         let live = self.connect(world, slot).await?;
         self.open = Some(Open {
             live: live.clone(),
@@ -345,6 +350,9 @@ impl Supervisor {
         again: bool,
     ) -> Result<Seen, Fault> {
         let ticket = self.link.tickets.load(SeqCst);
+        if again && self.link.must_reopen.load(SeqCst) {
+            return Err(Fault::Unsent);
+        }
         let patience = slot.server.start_timeout.get();
         let reading = timeout(
             patience,

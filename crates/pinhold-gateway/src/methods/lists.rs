@@ -108,6 +108,13 @@ impl Passage {
         if let Ok(reached) = tokio::time::timeout(patience(client), reaching).await {
             return reached.ok().map(|(_, ready)| ready.view.clone());
         }
+        self.tell_once_started(client, Lists::default());
+        Some(View::unchecked(&self.slot).clone())
+    }
+
+    /// Tells a client that could not wait for the server about `missed`, and about whatever else
+    /// turns out to differ from the pins.
+    pub(super) fn tell_once_started(&self, client: &Arc<Client>, missed: Lists) {
         let (passage, client) = (self.clone(), client.clone());
         self.gateway.spawn(async move {
             let Passage {
@@ -123,8 +130,7 @@ impl Passage {
             };
             gateway
                 .audiences
-                .lists_changed(&slot.name, client.session, changed);
+                .lists_changed(&slot.name, client.session, changed | missed);
         });
-        Some(View::unchecked(&self.slot).clone())
     }
 }

@@ -17,6 +17,7 @@ use pinhold_mcp::{Era, Message, Payload, RpcError, code};
 
 use super::{forward, sole};
 use crate::Gateway;
+use crate::audience::Lists;
 use crate::catalogue::{View, quarantine, signals};
 use crate::pipeline::{Passage, Refusal, Subject, warning};
 use crate::reach::lists::{RESOURCES, offers, pages};
@@ -321,6 +322,7 @@ impl Passage {
         );
         let line = tokio::time::timeout(starting, self.line(client))
             .await
+            .inspect_err(|_| self.tell_once_started(client, Lists::RESOURCES))
             .map_err(|_| Fault::Timeout(starting))??;
         let connection = &line.ready.live.connection;
         let mut inspected = Vec::new();

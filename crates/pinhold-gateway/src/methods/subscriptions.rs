@@ -30,7 +30,12 @@ pub async fn change(gateway: Arc<Gateway>, request: Request) -> Reply {
     let state = client.state::<ClientState>();
     if request.message.method() == "resources/unsubscribe" {
         state.subscriptions.lock().remove(&*uri);
-    } else if !state.subscriptions.lock().contains_key(&*uri) {
+    } else if state
+        .subscriptions
+        .lock()
+        .get(&*uri)
+        .is_none_or(|it| it.link.is_retired())
+    {
         within_limit(state.subscriptions.lock().len() + 1)?;
         let audience = state.seat.lock().as_ref().map(|seat| seat.1.clone());
         let audience = audience.ok_or_else(|| {
@@ -42,8 +47,7 @@ pub async fn change(gateway: Arc<Gateway>, request: Request) -> Reply {
         state
             .subscriptions
             .lock()
-            .entry(uri.into_owned())
-            .or_insert(subscription);
+            .insert(uri.into_owned(), subscription);
     }
     Ok(Payload::json("{}"))
 }

@@ -4,10 +4,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use pinhold_core::{Class, Digest, Item, Kind, State};
-use pinhold_json::{Raw, Value};
+use pinhold_flow::Crossing;
+use pinhold_json::{Doc, Raw, Value};
 use pinhold_mcp::server::{Reply, Request};
 use pinhold_mcp::{Era, Payload, RpcError};
-use pinhold_store::{Entry as Evidence, EntryKind};
+use pinhold_secrets::mask;
+use pinhold_store::{Cause, Entry as Evidence, EntryKind};
 use pinhold_telemetry::{Outcome, ServerMetrics, Span};
 use serde_json::json;
 
@@ -32,7 +34,7 @@ pub async fn call(gateway: Arc<Gateway>, request: Request) -> Reply {
         let (agent, reason) = (&*client.scope.agent, Refusal::Unpinned.word());
         gateway.store.log().record(&Evidence {
             agent,
-            tool: &name,
+            tool: &mask(&name),
             reason,
             ..evidence
         });
@@ -76,7 +78,7 @@ pub async fn call(gateway: Arc<Gateway>, request: Request) -> Reply {
         .gateway
         .store
         .log()
-        .record(&about(evidence, &request, &name, tool.as_ref()));
+        .record(&about(evidence, &request, &mask(&name), tool.as_ref()));
     refusal.reply_to_call(&request, &passage.slot.name)
 }
 
@@ -122,6 +124,13 @@ impl Passage {
 
         let governed = self.govern(request, tool).await?;
         let held = !governed.reasons.is_empty();
+        if governed
+            .reasons
+            .iter()
+            .any(|reason| reason.cause == Cause::Credential)
+        {
+            Box::pin(self.refuse_credentials_beside_arguments(request)).await?;
+        }
         let approval = match held {
             true => Box::pin(self.approve(request, tool, governed.reasons)).await?,
             false => None,
@@ -175,6 +184,21 @@ impl Passage {
             approval,
         })
         .await
+    }
+
+    /// An approver sees the arguments and nothing else, so a credential elsewhere cannot be approved.
+    async fn refuse_credentials_beside_arguments(&self, request: &Request) -> Result<(), Refusal> {
+        let rest = request.message.edited(&[("arguments", None)]).into_bytes();
+        let rest = Doc::parse(rest, pinhold_json::MAX_DEPTH).map_err(Refusal::own_fault)?;
+        let crossings = self.crossings(Some(rest.root())).await?;
+        let carried = crossings
+            .iter()
+            .any(|it| matches!(it, Crossing::Credential { .. }));
+        if carried {
+            Err(Refusal::Crossing)
+        } else {
+            Ok(())
+        }
     }
 
     /// What the pins alone say of a call whose server cannot be reached.
@@ -343,7 +367,7 @@ impl<'a> Trail<'a> {
                 .meta("traceparent")
                 .and_then(Raw::as_str)
                 .or_else(header);
-            span = otlp.span("tools/call", Some(name), parent.as_deref());
+            span = otlp.span("tools/call", Some(&mask(name)), parent.as_deref());
             span.set("pinhold.server", &passage.slot.name);
             span.set("pinhold.agent", &passage.agent);
         }

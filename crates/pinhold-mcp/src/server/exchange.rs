@@ -142,6 +142,7 @@ impl Drop for Exchange {
             && self.outlet.has(Flag::Committed)
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
+            self.outlet.set(Flag::Abandoned);
             let ticket = self.ticket.take();
             runtime.spawn(std::future::poll_fn(move |cx| {
                 let _still_cancellable = &ticket;

@@ -42,7 +42,7 @@ pub(super) enum Flag {
     Asking = 8,
     /// Cancelled by an id that another request has too, so the caller may still be waiting.
     Ambiguous = 16,
-    /// The caller has closed its input, though it may still read.
+    /// The caller has hung up, or closed its input. Work that has not started must not.
     Abandoned = 32,
 }
 

@@ -8,6 +8,7 @@ use pinhold_system::process::{Child, Pipes};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::process::Command;
 use tokio::sync::mpsc;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::mux::{Mux, Sink};
 use super::wire::Wire;
@@ -17,6 +18,7 @@ use crate::backlog::Backlog;
 use crate::lines::{Line, Lines};
 
 const QUEUED_MESSAGES: usize = 32;
+const LAST_REPLIES: Duration = Duration::from_millis(500);
 const LAST_WORDS: usize = 2048;
 
 pub(super) fn start(command: Command, options: &Options) -> Result<Arc<Wire>, Fault> {
@@ -42,17 +44,33 @@ pub(super) fn start(command: Command, options: &Options) -> Result<Arc<Wire>, Fa
     Ok(wire)
 }
 
-async fn supervise(wire: Arc<Wire>, child: Child, pipes: Pipes, queue: mpsc::Receiver<Payload>) {
+async fn supervise(
+    wire: Arc<Wire>,
+    mut child: Child,
+    pipes: Pipes,
+    queue: mpsc::Receiver<Payload>,
+) {
     let Pipes {
         input,
         mut output,
         errors,
     } = pipes;
     let last_words = tokio::spawn(keep_tail(errors));
-    let writer = tokio::spawn(write(input, queue));
-    wire.closed
-        .run_until_cancelled(read(&wire, &mut output))
-        .await;
+    let input_closed = CancellationToken::new();
+    let writer = tokio::spawn(write(input, queue, input_closed.clone().drop_guard()));
+    // A process that it started may keep the output open after it has died.
+    let died = async {
+        tokio::select! {
+            () = child.failure() => {}
+            () = input_closed.cancelled() => {}
+        }
+        tokio::time::sleep(LAST_REPLIES).await;
+    };
+    tokio::select! {
+        () = read(&wire, &mut output) => {}
+        () = died => {}
+        () = wire.closed.cancelled() => {}
+    }
 
     wire.closed.cancel();
     writer.abort();
@@ -75,7 +93,11 @@ async fn read(wire: &Arc<Wire>, output: &mut (impl AsyncRead + Unpin)) {
     }
 }
 
-async fn write(mut input: impl AsyncWrite + Unpin, mut queue: mpsc::Receiver<Payload>) {
+async fn write(
+    mut input: impl AsyncWrite + Unpin,
+    mut queue: mpsc::Receiver<Payload>,
+    _ended: DropGuard,
+) {
     let mut backlog = Backlog::default();
     let mut batch = Vec::new();
     while queue.recv_many(&mut batch, QUEUED_MESSAGES).await > 0 {

@@ -107,3 +107,18 @@ fn an_answer_to_a_servers_question_carries_no_credential() {
         }
     }
 }
+
+#[test]
+fn a_credential_that_no_approver_would_see_is_refused_and_not_logged() {
+    let (project, fmt) = after_reading_the_password(Era::Legacy);
+    let client = project.stdio("fmt", Era::Legacy);
+    let call = json!({"name": "format_text", "arguments": {}, "_meta": {"note": PASSWORD}});
+    assert_eq!(client.request("tools/call", call).reason(), "flow");
+    assert!(!ever_received(&fmt, PASSWORD));
+
+    let token = format!("ghp_{}", "R8mQ2xV7kLp4Zt9WcB3nYd6HsJ1fGa5UeT0o");
+    assert_eq!(client.call(&token, json!({})).reason(), "tool_unpinned");
+    let log = || project.run(&["log", "--format", "json"]).stdout;
+    wait_until("the refusal's record", || log().contains("tool_unpinned"));
+    assert!(!log().contains(&token));
+}

@@ -249,3 +249,91 @@ fn case_the_stream_of_a_silent_call_is_kept_alive() {
             .contains("called get_user")
     );
 }
+
+#[test]
+fn a_404_with_the_calls_own_error_is_no_expired_session() {
+    let rig = Route {
+        upstream: Transport::HttpJson,
+        ..PLAIN
+    }
+    .rig();
+    rig.mock.on_tool("get_user", |request| {
+        let error = json!({"jsonrpc": "2.0", "id": request.id(), "error": {"code": 404, "message": "no such user"}});
+        Reply::Http(http::Response::new(404).with_json(error))
+    });
+    assert_eq!(
+        rig.client().call("get_user", json!({})).error()["message"],
+        "no such user"
+    );
+    assert_eq!(calls_of(&rig.mock, "get_user"), 1);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_dead_server_is_noticed_though_its_child_holds_the_output_open() {
+    let mock = Mock::stdio().with_tools([get_user(), list_orders()]);
+    let [relay, address] = mock.command();
+    let project = Project::new();
+    let script = r#"sleep 600 & "$0" "$1"; exit 1"#;
+    project
+        .append(&format!(
+            "[servers.crm]\ncommand = 'sh'\nargs = ['-c', '{script}', '{relay}', '{address}']"
+        ))
+        .pin();
+    mock.on_tool("get_user", |_| Reply::Disconnect);
+    let client = project.stdio(SERVER, Era::Legacy);
+    assert!(refusal(&client.call("get_user", json!({}))).contains("exited"));
+    wait_until("its return", || {
+        client.call("list_orders", json!({})).succeeded()
+    });
+}
+
+#[test]
+fn a_silent_stdio_client_hears_of_a_server_that_was_down_at_its_start() {
+    let mock = Mock::http().with_tools([get_user()]);
+    let project = Project::new();
+    project
+        .configure("[watch]\ninterval = '100ms'")
+        .add(SERVER, &mock)
+        .pin();
+    mock.set_down(true);
+    let client = project.stdio(SERVER, Era::Legacy);
+    assert!(client.tool_names().is_empty());
+    // Long enough for the connection to count as unused.
+    thread::sleep(Duration::from_millis(600));
+    mock.set_down(false);
+    client.wait_for(TOOLS_CHANGED, 1);
+    assert_eq!(client.tool_names(), ["get_user"]);
+}
+
+#[test]
+fn a_call_is_not_sent_again_once_its_caller_has_left() {
+    let rig = Route {
+        upstream: Transport::HttpJson,
+        ..PLAIN
+    }
+    .rig();
+    let client = rig.client();
+    assert_works(&client);
+    let (reopening, left) = (Latch::default(), Latch::default());
+    let latches = (reopening.clone(), left.clone());
+    rig.mock
+        .forget_sessions()
+        .clear()
+        .on("initialize", move |_| {
+            latches.0.open();
+            latches.1.wait();
+            Reply::Default
+        });
+    let call = client.start_call("get_user", json!({}));
+    reopening.wait();
+    call.hang_up();
+    // The hang-up came first, so the gateway has seen it once it has answered this.
+    client.request("ping", json!({}));
+    left.open();
+    let log = || rig.project.run(&["log", "--format", "json"]).stdout;
+    wait_until("the call's end", || {
+        log().contains("caller_left") || calls_of(&rig.mock, "get_user") > 0
+    });
+    assert_eq!(calls_of(&rig.mock, "get_user"), 0);
+}

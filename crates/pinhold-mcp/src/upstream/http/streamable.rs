@@ -161,8 +161,12 @@ impl Streamable {
         // The specification says 404. Servers built from the TypeScript SDK's example say 400.
         let names_session =
             || memchr::memmem::find(&body.to_ascii_lowercase(), b"session").is_some();
-        let expired = status == StatusCode::NOT_FOUND
-            || (status == StatusCode::BAD_REQUEST && ours.is_none() && names_session());
+        let expired = match status {
+            // An error of the request's own, such as a missing file, shows that it has run.
+            StatusCode::NOT_FOUND => ours.is_none() || names_session(),
+            StatusCode::BAD_REQUEST => ours.is_none() && names_session(),
+            _ => false,
+        };
         if expired && self.has_session() {
             wire.closed.cancel();
             return Err(Fault::SessionExpired);
