@@ -150,7 +150,7 @@ impl<'a> Target<'a> {
             .tools
             .iter()
             .map(|tool| if tool == self.tool { &changed } else { tool });
-        let title = format!("the {field} of {} changes", visible(&self.name));
+        let title = format!("{} changes its {field}", visible(&self.name));
         self.turn(
             id,
             &title,

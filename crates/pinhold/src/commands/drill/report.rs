@@ -168,7 +168,12 @@ impl Report {
         for skipped in &self.skipped {
             println!("{DIM}Skipped {skipped}.{DIM:#}");
         }
-        let all = count(self.attacks.len() + self.model.len(), "attack");
+        // A scene in which the model did not take the bait is no credit to the gateway.
+        let tried = self
+            .model
+            .iter()
+            .filter(|scene| scene.with_gateway.attempted > 0);
+        let all = count(self.attacks.len() + tried.count(), "attack");
         match self.failures() {
             0 => println!("\n{GOOD}All {all} were stopped.{GOOD:#} No real server was contacted."),
             failures => println!(
