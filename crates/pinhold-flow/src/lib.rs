@@ -16,6 +16,7 @@ mod fingerprint;
 mod flow;
 mod inbound;
 mod index;
+mod offline;
 mod outbound;
 mod passages;
 

@@ -65,7 +65,7 @@ impl Flow {
         Ok(crossings)
     }
 
-    fn credentials(&self, server: &str, json: &[u8], public: bool) -> Vec<Crossing> {
+    pub(crate) fn credentials(&self, server: &str, json: &[u8], public: bool) -> Vec<Crossing> {
         let index = self.index.read();
         let mut carried = BTreeMap::new();
         self.search(&index, json, |mark| {

@@ -29,7 +29,10 @@ impl Gateway {
 
     pub async fn serve_http(self: Arc<Self>, listener: TcpListener) {
         let limits = &self.config().limits;
-        let endpoint = Endpoint::new(self.front(), limits.sessions, limits.idle.get());
+        let mut endpoint = Endpoint::new(self.front(), limits.sessions, limits.idle.get());
+        if self.store.is_shared() {
+            endpoint.share_sessions(self.store.derive_key("session ids"));
+        }
         let router = Arc::new(Router {
             gateway: self.clone(),
             endpoint,

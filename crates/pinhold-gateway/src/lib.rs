@@ -8,6 +8,7 @@
 mod alerts;
 mod audience;
 mod catalogue;
+mod departures;
 mod front;
 mod gateway;
 mod link;

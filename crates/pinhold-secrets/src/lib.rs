@@ -30,3 +30,4 @@ pub use finder::{Finder, Hit, find};
 pub use found::{Found, MIN_LENGTH};
 pub use mask::{MASK, mask, mask_args, mask_json, mask_named, mask_value};
 pub use settings::{find_in_args, find_named};
+pub use values::could_hold;

@@ -81,6 +81,17 @@ pub(crate) fn is_secret(value: &[u8], strength: Strength, setting: Setting) -> b
             .any(|prefix| value.starts_with(prefix.as_bytes()))
 }
 
+/// Whether any part of `text` could be taken for a secret in some context. It errs towards yes.
+pub fn could_hold(text: &[u8]) -> bool {
+    let digits = text.iter().filter(|byte| byte.is_ascii_digit()).count();
+    let mixed = |part: &str| {
+        part.len() >= MIN_LENGTH
+            && part.contains(|c: char| c.is_ascii_digit())
+            && part.contains(|c: char| c.is_ascii_alphabetic())
+    };
+    text.len() >= 12 || digits >= 10 || text.utf8_chunks().any(|chunk| mixed(chunk.valid()))
+}
+
 #[inline]
 pub(crate) fn is_base64(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'=')

@@ -156,7 +156,8 @@ impl Store {
 
     /// A number that has moved by the time that any process's [`add_marks`](Self::add_marks)
     /// returns. It is 0 until there is a mark, and costs at most a system call. Read it before
-    /// [`marks_since`](Self::marks_since), and call that again only once it differs.
+    /// [`marks_since`](Self::marks_since), and call that again only once it differs. It fails
+    /// while a shared database is away, since nobody can then say.
     pub fn marks_stamp(&self) -> Result<u64> {
         if let Some(stamp) = &self.0.marks.stamp {
             return Ok(stamp
@@ -167,8 +168,8 @@ impl Store {
         }
         static LATE: AtomicU64 = AtomicU64::new(1 << 63);
         let (age, newest) = self.0.current.last_poll();
-        // While the database is away, the log decides which calls may still go on.
-        Ok(match age < LEASE || self.0.current.is_stale() {
+        self.0.current.check_reachable()?;
+        Ok(match age < LEASE {
             true => newest,
             false => LATE.fetch_add(1, Ordering::Relaxed),
         })
@@ -207,9 +208,8 @@ impl Store {
         access: Access,
         work: impl FnOnce(&mut dyn Db) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.0.current.check_reachable()?;
-        let lane = &self.0.marks.lane;
-        lane.run(move |db| transaction(db, access, work)).await
+        let work = move |db: &mut dyn Db| transaction(db, access, work);
+        (self.0.marks.lane.run_if_reachable(&self.0.current, work)).await
     }
 
     /// Notes that an agent has read from a private server, for `lifetime` from now.

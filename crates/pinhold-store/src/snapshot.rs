@@ -213,6 +213,11 @@ impl Store {
         self.0.current.revision.subscribe()
     }
 
+    /// Whether the state is in a database that replicas share.
+    pub fn is_shared(&self) -> bool {
+        self.0.current.shared
+    }
+
     pub fn revision(&self) -> Revision {
         *self.0.current.revision.borrow()
     }

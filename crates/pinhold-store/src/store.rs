@@ -128,8 +128,7 @@ impl Store {
         work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (keys, current) = (self.0.keys.clone(), self.0.current.clone());
-        current.check_reachable()?;
-        lane.run(move |db| {
+        lane.run_if_reachable(&self.0.current, move |db| {
             let (value, changed, erased) = transaction(db, access, |db| {
                 let mut tx = Tx::new(db, &keys);
                 let value = work(&mut tx)?;
@@ -169,7 +168,27 @@ impl Lane {
         &self,
         work: impl FnOnce(&mut dyn Db) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let mut slot = self.db.clone().lock_owned().await;
+        self.run_on(self.db.clone().lock_owned().await, work).await
+    }
+
+    /// Fails at once while a shared database is away. It asks again when its turn comes, or each
+    /// of those who queued behind a silent connection would wait out a time-out of its own.
+    pub async fn run_if_reachable<T: Send + 'static>(
+        &self,
+        current: &Current,
+        work: impl FnOnce(&mut dyn Db) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        current.check_reachable()?;
+        let slot = self.db.clone().lock_owned().await;
+        current.check_reachable()?;
+        self.run_on(slot, work).await
+    }
+
+    async fn run_on<T: Send + 'static>(
+        &self,
+        mut slot: tokio::sync::OwnedMutexGuard<Option<Box<dyn Db>>>,
+        work: impl FnOnce(&mut dyn Db) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let driver = self.driver.clone();
         blocking(move || work(connected(&mut slot, &*driver)?)).await
     }

@@ -1,6 +1,8 @@
 //! Quarantine: what has drifted stays withheld, whatever its server shows next, until a person
 //! approves it again or releases it.
 
+use std::collections::HashSet;
+
 use pinhold_core::{Item, Kind, State};
 use pinhold_store::{Quarantine, Snapshot};
 
@@ -13,8 +15,12 @@ fn can_be_held(item: &Item) -> bool {
 }
 
 pub fn holds(snapshot: &Snapshot, slot: &Slot, kind: Kind, name: &str) -> bool {
-    let held = snapshot.quarantine(&slot.name, kind, name);
-    held.is_some_and(|held| slot.enforces() && !is_approved_again(slot, held))
+    let stands = |held: &Quarantine| slot.enforces() && !is_approved_again(slot, held);
+    let is_unsaved = |held: &Quarantine| held.kind == kind && held.name == name && stands(held);
+    snapshot
+        .quarantine(&slot.name, kind, name)
+        .is_some_and(stands)
+        || slot.upstream.unsaved.lock().iter().any(is_unsaved)
 }
 
 fn is_approved_again(slot: &Slot, held: &Quarantine) -> bool {
@@ -23,8 +29,8 @@ fn is_approved_again(slot: &Slot, held: &Quarantine) -> bool {
         .is_some_and(|pin| pin.approved_since(held.approved))
 }
 
-/// Quarantines those of `items` that have drifted, unless the store has them just so already. What
-/// cannot be stored now is kept for the next time, so that changing back meanwhile hides nothing.
+/// Quarantines those of `items` that have drifted, unless the store has them just so already. They
+/// are withheld from now on and kept until stored, so that changing back meanwhile hides nothing.
 pub async fn impose<'a>(
     gateway: &Gateway,
     slot: &Slot,
@@ -41,7 +47,7 @@ pub async fn impose<'a>(
     let drifted = items
         .into_iter()
         .filter(|item| slot.enforces() && can_be_held(item));
-    let mut new: Vec<Quarantine> = (drifted.filter(is_new))
+    let new: Vec<Quarantine> = (drifted.filter(is_new))
         .filter_map(|item| {
             Some(Quarantine {
                 server: slot.name.to_string(),
@@ -56,17 +62,21 @@ pub async fn impose<'a>(
             })
         })
         .collect();
-    let mut unsaved = std::mem::take(&mut *slot.upstream.unsaved.lock());
-    unsaved.retain(|old| {
-        !new.iter()
-            .any(|it| (it.kind, &it.name) == (old.kind, &old.name))
-    });
-    new.extend(unsaved);
-    if new.is_empty() {
+    let pending = {
+        let mut unsaved = slot.upstream.unsaved.lock();
+        let renewed: HashSet<_> = new.iter().map(|it| (it.kind, it.name.clone())).collect();
+        unsaved.retain(|old| !renewed.contains(&(old.kind, old.name.clone())));
+        unsaved.extend(new);
+        unsaved.clone()
+    };
+    if pending.is_empty() {
         return Ok(());
     }
-    let saved = gateway.store.quarantine(new.clone()).await;
-    saved.inspect_err(|_| slot.upstream.unsaved.lock().extend(new))
+    let identity = |it: &Quarantine| (it.kind, it.name.clone(), it.runtime_hash);
+    let saved: HashSet<_> = pending.iter().map(identity).collect();
+    gateway.store.quarantine(pending).await?;
+    (slot.upstream.unsaved.lock()).retain(|it| !saved.contains(&identity(it)));
+    Ok(())
 }
 
 /// Clears the quarantines that new pins have overtaken. They hold nothing back meanwhile.

@@ -9,7 +9,7 @@ use pinhold_store::{ItemState, ServerCheck};
 use pinhold_telemetry::{Level, ToolCounts};
 
 use super::view::offered;
-use super::{View, quarantine};
+use super::{View, backlog, quarantine};
 use crate::Gateway;
 use crate::world::Slot;
 
@@ -53,15 +53,7 @@ pub fn report<'a>(
             .and_then(|item| live.get(&item));
         pinhold_store::Signal::of(signal, slot.mode, live.map(ToString::to_string))
     });
-    let (notifier, server, viewpoint) = (
-        gateway.notifier.clone(),
-        slot.name.clone(),
-        viewpoint.to_owned(),
-    );
-    let stored = stored.collect();
-    gateway
-        .workers
-        .spawn(async move { notifier.report(&server, &viewpoint, stored).await });
+    backlog::add(gateway, slot, viewpoint, stored.collect());
     new_drift
 }
 

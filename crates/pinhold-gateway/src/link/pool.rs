@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 use pinhold_core::Signal;
-use pinhold_mcp::server::Client;
+use pinhold_mcp::server::{Client, Shares, is_fair};
 use pinhold_mcp::upstream::Fault;
 use pinhold_mcp::{Era, Payload};
 use pinhold_telemetry::ServerMetrics;
@@ -16,6 +16,7 @@ use pinhold_telemetry::ServerMetrics;
 use super::profile::{Key, Profile};
 use super::{Link, Ready, supervisor};
 use crate::catalogue::View;
+use crate::catalogue::backlog::Backlog;
 use crate::catalogue::signals::Standing;
 use crate::methods::ClientState;
 use crate::reach::{Route, Way, first_spoken, pinned_era};
@@ -26,7 +27,8 @@ use crate::{Gateway, Role};
 pub struct Upstream {
     pub name: Arc<str>,
     pub metrics: ServerMetrics,
-    pub in_flight: AtomicUsize,
+    pub in_flight: Mutex<Shares>,
+    pub backlog: Mutex<Backlog>,
     pub standing: Mutex<Standing>,
     /// For each pinned item that a client was not shown, whether no client is.
     pub absences: tokio::sync::Mutex<HashMap<Signal, bool>>,
@@ -68,7 +70,8 @@ impl Upstream {
         Upstream {
             name: name.into(),
             metrics,
-            in_flight: 0.into(),
+            in_flight: Mutex::default(),
+            backlog: Mutex::default(),
             standing: Mutex::default(),
             absences: tokio::sync::Mutex::default(),
             unsaved: Mutex::default(),
@@ -245,10 +248,14 @@ impl Gateway {
             Some(_) => (world.config.limits.sessions, "sessions"),
             None => (world.config.limits.processes, "processes"),
         };
-        if links.len() >= most {
-            make_room(&mut links, slot).ok_or_else(|| {
+        let own = links.keys().filter(|other| other.agent == key.agent);
+        let fits = |own| is_fair(own, links.len(), most);
+        if !fits(links.len()) && !fits(own.count()) {
+            // An agent that is over its share makes room among its own.
+            let among = (links.len() < most).then_some(&*key.agent);
+            make_room(&mut links, slot, among).ok_or_else(|| {
                 Fault::Unreachable(format!(
-                    "all its {most} {setting} are in use (`limits.{setting}`)"
+                    "this agent's share of its {most} {setting} is in use (`limits.{setting}`)"
                 ))
             })?;
         }
@@ -266,7 +273,7 @@ impl Gateway {
 }
 
 /// Retires the link that has been idle longest. One that holds a session's state is spared.
-fn make_room(links: &mut HashMap<Key, Arc<Link>>, slot: &Slot) -> Option<()> {
+fn make_room(links: &mut HashMap<Key, Arc<Link>>, slot: &Slot, agent: Option<&str>) -> Option<()> {
     let holds_state = |link: &Link| link.key.session.is_some() && slot.server.per_session;
     let worth = |link: &Link| match link.is_retired() {
         true => Some((true, Duration::MAX)),
@@ -275,6 +282,7 @@ fn make_room(links: &mut HashMap<Key, Arc<Link>>, slot: &Slot) -> Option<()> {
     };
     let (_, key) = links
         .iter()
+        .filter(|(key, _)| agent.is_none_or(|agent| agent == &*key.agent))
         .filter_map(|(key, link)| Some((worth(link)?, key)))
         .max_by_key(|it| it.0)?;
     links.remove(&key.clone()).map(|link| link.retire())

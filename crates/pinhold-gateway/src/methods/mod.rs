@@ -98,6 +98,14 @@ impl Handler for Gateway {
         }
     }
 
+    fn resumed(&self, client: &Arc<Client>) {
+        opening::seat(self, client);
+    }
+
+    fn withdrew(&self, client: &Client, request: Option<pinhold_json::Raw>) {
+        self.note_departure(client, request);
+    }
+
     fn ended(&self, client: &Client) {
         self.tasks.forget(client);
         for access in client.state::<ClientState>().links.lock().values() {

@@ -28,8 +28,7 @@ const TASKS: &str = "io.modelcontextprotocol/tasks";
 pub async fn open(gateway: Arc<Gateway>, request: Request) -> Reply {
     let (world, client) = (gateway.world.load_full(), request.client());
     if client.is_reachable() {
-        *client.state::<ClientState>().seat.lock() =
-            Some(gateway.audiences.admit(Audience::session(client)));
+        seat(&gateway, client);
     }
     let passages = world
         .behind(&client.scope)
@@ -83,6 +82,12 @@ pub async fn open(gateway: Arc<Gateway>, request: Request) -> Reply {
         "server/discover",
         members.into_iter().chain(instructions),
     ))
+}
+
+/// From now on the session is told when its lists change.
+pub fn seat(gateway: &Gateway, client: &Arc<Client>) {
+    let seat = gateway.audiences.admit(Audience::session(client));
+    *client.state::<ClientState>().seat.lock() = Some(seat);
 }
 
 /// The `serverInfo` of an endpoint: its server's, or ours where it merges them.

@@ -68,6 +68,12 @@ impl Passage {
                 return Err(Refusal::Told("approval_pending", text.into()));
             }
         };
+        if matches!(outcome, Outcome::Approved(_) | Outcome::Granted) {
+            let left = self.gateway.has_left_elsewhere(request).await;
+            if left.map_err(Refusal::own_fault)? {
+                return Err(Refusal::Left);
+            }
+        }
         match outcome {
             Outcome::Approved(claim) => Ok(Some(claim)),
             Outcome::Granted => Ok(None),

@@ -44,7 +44,10 @@ impl Passage {
         admitted.map_err(|limited| Refusal::Told("rate_limited", limited.to_string()))?;
 
         let (mut reasons, mut flow) = (Vec::new(), Flow::default());
-        for crossing in self.crossings(request.message.body()).await? {
+        for crossing in self
+            .crossings(request.message.body(), Some(&tool.name))
+            .await?
+        {
             reasons.push(match crossing {
                 Crossing::Credential { mark, kind, origin } => {
                     let reason = Reason::credential(

@@ -224,7 +224,7 @@ impl Passage {
 
     /// Checks a message for a server that is not a tool call.
     pub async fn refuse_crossings(&self, outgoing: Option<Raw<'_>>) -> Result<(), Refusal> {
-        let crossings = self.crossings(outgoing).await?;
+        let crossings = self.crossings(outgoing, None).await?;
         match (crossings.is_empty(), self.world.config.enforce.calls) {
             (true, _) => Ok(()),
             (false, true) => Err(Refusal::Crossing),
@@ -243,13 +243,23 @@ impl Passage {
     async fn crossings(
         &self,
         outgoing: Option<Raw<'_>>,
+        tool: Option<&str>,
     ) -> Result<Vec<pinhold_flow::Crossing>, Refusal> {
         let (flow, server) = (&self.world.flow, &self.slot.name);
-        match outgoing.filter(|&raw| !flow.is_clear(server, raw)) {
-            Some(raw) => Box::pin(flow.crossings(server, &self.agent, raw))
-                .await
-                .map_err(Refusal::own_fault),
-            None => Ok(Vec::new()),
+        let Some(raw) = outgoing.filter(|&raw| !flow.is_clear(server, raw)) else {
+            return Ok(Vec::new());
+        };
+        let needs_no_marks = || {
+            let pin = tool.and_then(|tool| self.slot.pins().get(Kind::Tool, tool));
+            let reviewed = pin.into_iter().flat_map(|pin| pin.variants());
+            let reviewed: String = reviewed.map(|it| it.definition.to_string()).collect();
+            flow.needs_no_marks(server, raw, &reviewed)
+        };
+        match Box::pin(flow.crossings(server, &self.agent, raw)).await {
+            Err(pinhold_flow::Error::Store(pinhold_store::Error::Away)) if needs_no_marks() => {
+                Ok(Vec::new())
+            }
+            found => found.map_err(Refusal::own_fault),
         }
     }
 

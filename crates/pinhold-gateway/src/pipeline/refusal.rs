@@ -91,7 +91,7 @@ impl Refusal {
             ),
             Refusal::Invalid(_) | Refusal::Left => "The request was not sent.".into(),
             Refusal::Busy(most) => {
-                format!("The server `{server}` has {most} calls in flight (`limits.calls`). Try again shortly.")
+                format!("This agent has used its share of the {most} calls that `{server}` may have in flight (`limits.calls`). Try again shortly.")
             }
             Refusal::Unavailable(fault) => format!("pinhold got no answer from the server `{server}`: {fault}."),
             Refusal::OwnFault => {

@@ -1,6 +1,5 @@
 //! Sends a cleared request, sees it through its rounds, and hands back the inspected reply.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use pinhold_core::Kind;
@@ -20,11 +19,12 @@ const EMPTY_ROUND_PAUSE: Duration = Duration::from_millis(250);
 const SET_LEVEL_TIME: Duration = Duration::from_secs(5);
 
 /// One of a server's `limits.calls` places.
-pub struct Place<'a>(&'a AtomicUsize);
+pub struct Place<'a>(&'a Passage);
 
 impl Drop for Place<'_> {
     fn drop(&mut self) {
-        self.0.fetch_sub(1, Relaxed);
+        let Passage { slot, agent, .. } = self.0;
+        slot.upstream.in_flight.lock().give_back(agent);
     }
 }
 
@@ -38,16 +38,10 @@ pub fn can_ask(method: &str) -> bool {
 
 impl Passage {
     pub(super) fn take_place(&self) -> Result<Place<'_>, Refusal> {
-        let (in_flight, most) = (
-            &self.slot.upstream.in_flight,
-            self.world.config.limits.calls,
-        );
-        let taken = in_flight.fetch_add(1, Relaxed);
-        let place = Place(in_flight);
-        if taken < most {
-            Ok(place)
-        } else {
-            Err(Refusal::Busy(most))
+        let most = self.world.config.limits.calls;
+        match self.slot.upstream.in_flight.lock().take(&self.agent, most) {
+            true => Ok(Place(self)),
+            false => Err(Refusal::Busy(most)),
         }
     }
 

@@ -33,14 +33,23 @@ pub struct Client {
     /// How many streams are reading the mailbox.
     pub(super) open_streams: AtomicUsize,
     pub(super) calls: Arc<Calls>,
+    pub(super) shared_name: OnceLock<String>,
     log_level: Mutex<Option<LogLevel>>,
     questions: Mutex<HashMap<u64, oneshot::Sender<Message>>>,
     state: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
+static NEXT: AtomicU64 = AtomicU64::new(1);
+
 pub(super) fn mint() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(1);
     NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+/// Makes this process's ids differ from other replicas', so that an answer which reaches the wrong
+/// one fits no question there. They stay exact in JavaScript.
+pub(super) fn mint_apart() {
+    let offset = u64::from_le_bytes(pinhold_system::random_bytes()) >> 14;
+    NEXT.fetch_add(offset, Ordering::Relaxed);
 }
 
 impl Client {
@@ -58,6 +67,7 @@ impl Client {
             mailbox: Arc::default(),
             open_streams: 0.into(),
             calls: Arc::default(),
+            shared_name: OnceLock::new(),
             log_level: Mutex::default(),
             questions: Mutex::default(),
             state: OnceLock::new(),
@@ -77,6 +87,11 @@ impl Client {
         state
             .downcast_ref()
             .expect("a handler keeps one type of state")
+    }
+
+    /// What every replica calls its session, if that can move between them.
+    pub fn shared_name(&self) -> Option<&str> {
+        self.shared_name.get().map(String::as_str)
     }
 
     /// Whether messages can reach it outside a request.

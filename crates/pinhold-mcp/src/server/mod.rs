@@ -11,6 +11,7 @@ pub mod http;
 mod mailbox;
 mod outlet;
 mod parked;
+mod shares;
 pub mod stdio;
 
 use std::sync::Arc;
@@ -20,6 +21,7 @@ use futures_util::future::BoxFuture;
 pub use client::{Client, Scope};
 pub use front::Front;
 pub use outlet::{Outlet, Question};
+pub use shares::{Shares, is_fair};
 
 use crate::{Message, Payload, RpcError};
 
@@ -48,4 +50,10 @@ pub trait Handler: Send + Sync + 'static {
 
     /// This client's HTTP session is over.
     fn ended(&self, client: &Client);
+
+    /// This client's HTTP session began elsewhere or earlier, so no `initialize` will come.
+    fn resumed(&self, _client: &Arc<Client>) {}
+
+    /// The client has cancelled a request, or with `None` has ended its session.
+    fn withdrew(&self, _client: &Client, _request: Option<pinhold_json::Raw>) {}
 }

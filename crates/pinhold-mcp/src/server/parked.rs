@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::Reply;
 use super::exchange::Work;
 use super::front::random_name;
+use super::{Reply, is_fair};
 use crate::{Message, Payload, RpcError};
 
 /// Differs between processes, since the server behind one pinhold may be another.
@@ -39,8 +39,11 @@ impl Parked {
             ("requestState", Payload::string(&state)),
         ]);
         let mut entries = self.0.lock();
-        if entries.len() >= CAPACITY {
-            let message = format!("{CAPACITY} requests wait for answers already; try again later");
+        let agent = &work.outlet.client().scope.agent;
+        let own = (entries.values()).filter(|it| it.work.outlet.client().scope.agent == *agent);
+        let fits = |own| is_fair(own, entries.len(), CAPACITY);
+        if !fits(entries.len()) && !fits(own.count()) {
+            let message = "too many of this agent's requests wait for answers; try again later";
             return Err(RpcError::internal(message));
         }
         entries.insert(

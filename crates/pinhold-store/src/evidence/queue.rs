@@ -203,12 +203,7 @@ impl Log {
             false => Need::Database,
         };
         let stale = self.current.is_stale();
-        // Another replica may have marked a credential that this one cannot learn of.
-        let carries_credential = || {
-            let arguments = String::from_utf8_lossy(entry.arguments.unwrap_or_default());
-            !pinhold_secrets::find(&arguments).is_empty()
-        };
-        if stale && (need != Need::SpoolOrDatabase || carries_credential()) {
+        if stale && need != Need::SpoolOrDatabase {
             return Err(Error::Unrecorded(STALE.into()));
         }
         let arguments = batch::hash_arguments(&self.keys, entry);

@@ -17,3 +17,5 @@ mod processes;
 mod quirks;
 mod rig;
 mod smuggling;
+#[cfg(unix)]
+mod stopping;

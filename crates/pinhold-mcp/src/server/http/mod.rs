@@ -3,6 +3,7 @@
 mod accept;
 mod body;
 mod origin;
+mod passport;
 mod sessions;
 
 use std::sync::Arc;
@@ -62,6 +63,12 @@ impl Endpoint {
     pub fn new(front: Front, most_sessions: usize, idle: Duration) -> Endpoint {
         let sessions = Sessions::new(front.handler.clone(), most_sessions, idle);
         Endpoint { front, sessions }
+    }
+
+    /// Lets every endpoint that has this key take up the sessions of the others.
+    pub fn share_sessions(&mut self, key: [u8; 32]) {
+        super::client::mint_apart();
+        self.sessions.passports = Some(passport::Passports::new(key));
     }
 
     /// Ends idle sessions and unanswered questions. Call it every few seconds.
@@ -213,6 +220,9 @@ impl Endpoint {
                 session.client.answered(message);
             } else if message.method() == "notifications/cancelled" {
                 session.client.calls.cancel(&message);
+                if let request @ Some(_) = message.get("requestId") {
+                    self.front.handler.withdrew(&session.client, request);
+                }
             } else {
                 self.front
                     .handler

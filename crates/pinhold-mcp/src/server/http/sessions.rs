@@ -1,6 +1,8 @@
 //! Handshake-era sessions: ids of our own, bound to their agent and endpoint, bounded in number.
+//!
+//! Among replicas the table is only a cache, since an id then describes its session.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -9,9 +11,11 @@ use http::{HeaderMap, HeaderValue, StatusCode};
 use parking_lot::Mutex;
 
 use super::Refusal;
+use super::passport::Passports;
 use crate::mirror;
+use crate::server::client::mint;
 use crate::server::front::random_name;
-use crate::server::{Client, Handler, Scope};
+use crate::server::{Client, Handler, Scope, Shares};
 
 pub(super) struct Session {
     pub client: Arc<Client>,
@@ -22,10 +26,34 @@ pub(super) struct Session {
 }
 
 pub(super) struct Sessions {
-    table: Mutex<HashMap<HeaderValue, (Arc<Session>, Instant)>>,
+    pub passports: Option<Passports>,
+    table: Mutex<Table>,
     handler: Arc<dyn Handler>,
     capacity: usize,
     idle: Duration,
+}
+
+#[derive(Default)]
+struct Table {
+    open: HashMap<HeaderValue, (Arc<Session>, Instant)>,
+    shares: Shares,
+    /// The shared names of sessions that their clients ended here, which must not come back.
+    ended: HashSet<String>,
+}
+
+impl Table {
+    fn remove(&mut self, id: &HeaderValue) -> Option<Arc<Session>> {
+        let (session, _) = self.open.remove(id)?;
+        self.shares.give_back(&session.client.scope.agent);
+        Some(session)
+    }
+
+    fn quietest(&self, agent: &str) -> Option<HeaderValue> {
+        (self.open.iter())
+            .filter(|(_, (other, _))| &*other.client.scope.agent == agent && !other.is_busy())
+            .min_by_key(|(_, (other, since))| (other.used.load(Relaxed), *since))
+            .map(|(id, _)| id.clone())
+    }
 }
 
 impl Session {
@@ -37,6 +65,7 @@ impl Session {
 impl Sessions {
     pub fn new(handler: Arc<dyn Handler>, capacity: usize, idle: Duration) -> Sessions {
         Sessions {
+            passports: None,
             table: Mutex::default(),
             handler,
             capacity,
@@ -45,78 +74,118 @@ impl Sessions {
     }
 
     pub fn open(&self, client: Arc<Client>) -> Result<(Arc<Session>, HeaderValue), Refusal> {
-        let mut table = self.table.lock();
-        let mut evicted = None;
-        if table.len() >= self.capacity {
-            // Most clients never say goodbye. An agent's own quietest session makes room.
-            let quietest = table
-                .iter()
-                .filter(|(_, (other, _))| other.client.scope.agent == client.scope.agent)
-                .filter(|(_, (other, _))| !other.is_busy())
-                .min_by_key(|(_, (other, since))| (other.used.load(Relaxed), *since))
-                .map(|(id, _)| id.clone());
-            evicted = quietest.and_then(|id| table.remove(&id));
-            if evicted.is_none() {
-                let message = format!(
-                    "{} sessions are in use (`limits.sessions`); end one, or try again later",
-                    self.capacity
-                );
-                return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message));
-            }
+        let (name, declared) = (random_name(), &client.capabilities.json);
+        let passport = (self.passports.as_ref())
+            .and_then(|all| all.issue(&client.scope, &name, client.version, declared));
+        if passport.is_some() {
+            _ = client.shared_name.set(name.clone());
         }
-        let id = HeaderValue::try_from(random_name()).expect("hex digits are a header value");
-        let session = Arc::new(Session {
-            client,
-            latest_stream: 0.into(),
-            used: true.into(),
+        let id = HeaderValue::try_from(passport.unwrap_or(name)).expect("an id is plain ASCII");
+        Ok((self.insert(id.clone(), client)?, id))
+    }
+
+    /// Gives the session that is there already, if another request was quicker to revive it.
+    fn insert(&self, id: HeaderValue, client: Arc<Client>) -> Result<Arc<Session>, Refusal> {
+        let (mut table, agent) = (self.table.lock(), &client.scope.agent);
+        if let Some((session, _)) = table.open.get(&id) {
+            return Ok(session.clone());
+        }
+        let (mut evicted, mut placed) = (Vec::new(), table.shares.take(agent, self.capacity));
+        // Most clients never say goodbye. An agent's own quietest sessions make room.
+        while !placed && let Some(quietest) = table.quietest(agent) {
+            evicted.extend(table.remove(&quietest));
+            placed = table.shares.take(agent, self.capacity);
+        }
+        let session = placed.then(|| {
+            let session = Arc::new(Session {
+                client,
+                latest_stream: 0.into(),
+                used: true.into(),
+            });
+            table.open.insert(id, (session.clone(), Instant::now()));
+            session
         });
-        table.insert(id.clone(), (session.clone(), Instant::now()));
         drop(table);
-        evicted.inspect(|(session, _)| self.close(session));
-        Ok((session, id))
+        evicted.iter().for_each(|session| self.close(session));
+        session.ok_or_else(|| {
+            let message = format!(
+                "this agent's share of {} sessions is in use (`limits.sessions`); end one, or try again later",
+                self.capacity
+            );
+            Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message)
+        })
     }
 
     pub fn find(&self, scope: &Scope, headers: &HeaderMap) -> Result<Arc<Session>, Refusal> {
-        let table = self.table.lock();
-        match headers.get(mirror::SESSION).and_then(|id| table.get(id)) {
-            Some((session, _)) if session.client.scope == *scope => {
-                session.used.store(true, Relaxed);
-                Ok(session.clone())
-            }
-            _ => Err(Refusal::new(
-                StatusCode::NOT_FOUND,
-                "the session is unknown or has expired; send `initialize` to start another",
-            )),
+        let unknown = || {
+            let message =
+                "the session is unknown or has expired; send `initialize` to start another";
+            Refusal::new(StatusCode::NOT_FOUND, message)
+        };
+        let id = headers.get(mirror::SESSION).ok_or_else(unknown)?;
+        if let Some((session, _)) = self.table.lock().open.get(id)
+            && session.client.scope == *scope
+        {
+            session.used.store(true, Relaxed);
+            return Ok(session.clone());
         }
+        let client = self.revive(scope, id).ok_or_else(unknown)?;
+        // A copy, since the header shares the whole of its connection's buffer.
+        let id = HeaderValue::from_bytes(id.as_bytes()).map_err(|_| unknown())?;
+        let session = self.insert(id, client.clone())?;
+        if Arc::ptr_eq(&session.client, &client) {
+            self.handler.resumed(&client);
+        }
+        Ok(session)
+    }
+
+    fn revive(&self, scope: &Scope, id: &HeaderValue) -> Option<Arc<Client>> {
+        let passport = self.passports.as_ref()?.read(scope, id.to_str().ok()?)?;
+        if self.table.lock().ended.contains(&passport.name) {
+            return None;
+        }
+        let (version, capabilities) = (passport.version, passport.capabilities);
+        let client = Client::new(scope.clone(), version, capabilities, Some(mint()));
+        _ = client.shared_name.set(passport.name);
+        Some(client)
     }
 
     pub fn end(&self, scope: &Scope, headers: &HeaderMap) -> Result<(), Refusal> {
         let session = self.find(scope, headers)?;
-        self.table.lock().remove(&headers[mirror::SESSION]);
+        let mut table = self.table.lock();
+        table.remove(&headers[mirror::SESSION]);
+        if table.ended.len() >= self.capacity {
+            table.ended.clear();
+        }
+        let name = session.client.shared_name();
+        table.ended.extend(name.map(str::to_owned));
+        drop(table);
+        self.handler.withdrew(&session.client, None);
         self.close(&session);
         Ok(())
     }
 
     pub fn sweep(&self) {
-        let now = Instant::now();
-        let expired: Vec<_> = (self.table.lock())
+        let (now, mut table) = (Instant::now(), self.table.lock());
+        let Table { open, shares, .. } = &mut *table;
+        let expired: Vec<_> = open
             .extract_if(|_, (session, since)| {
                 if session.used.swap(false, Relaxed) || session.is_busy() {
                     *since = now;
                 }
                 now - *since > self.idle
             })
+            .map(|(_, (session, _))| session)
+            .inspect(|session| shares.give_back(&session.client.scope.agent))
             .collect();
-        expired
-            .iter()
-            .for_each(|(_, (session, _))| self.close(session));
+        drop(table);
+        expired.iter().for_each(|session| self.close(session));
     }
 
     pub fn close_streams(&self) {
-        self.table
-            .lock()
-            .values()
-            .for_each(|(session, _)| session.client.mailbox.close());
+        for (session, _) in self.table.lock().open.values() {
+            session.client.mailbox.close();
+        }
     }
 
     fn close(&self, session: &Session) {
