@@ -16,9 +16,9 @@ from support import free_port
 class Postgres:
     """Takes a password over TCP, with or without TLS. Its certificate names `localhost` only."""
 
-    def __init__(self) -> None:
-        self.folder = Path(tempfile.mkdtemp(prefix="postgres-"))
-        self.port = free_port()
+    def __init__(self, parent: Path | None = None, port: int | None = None) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="postgres-", dir=parent))
+        self.port = port or free_port()
         self.ca = self.folder / "ca.pem"
         self._databases = 0
         self._user = None
@@ -43,6 +43,9 @@ class Postgres:
 
     def crash(self) -> None:
         self._run(self._programs / "pg_ctl", "-D", "data", "-m", "immediate", "stop")
+
+    def is_running(self) -> bool:
+        return (self.folder / "data/postmaster.pid").exists()
 
     def remove(self) -> None:
         with contextlib.suppress(subprocess.CalledProcessError):
@@ -87,7 +90,11 @@ class Relay:
         with contextlib.suppress(OSError):
             while True:
                 client, _ = self._listener.accept()
-                server = socket.create_connection(("127.0.0.1", self._target))
+                try:
+                    server = socket.create_connection(("127.0.0.1", self._target))
+                except ConnectionError:
+                    client.close()
+                    continue
                 for ends in [(client, server), (server, client)]:
                     ends[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     threading.Thread(target=self._pump, args=ends, daemon=True).start()
