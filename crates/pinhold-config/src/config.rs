@@ -53,6 +53,17 @@ pub struct Config {
     pub console: Console,
     #[serde(default)]
     pub telemetry: Telemetry,
+    pub identity: Option<Identity>,
+    /// The callers, by name.
+    #[serde(default)]
+    pub agents: BTreeMap<String, Agent>,
+    #[serde(default)]
+    pub signed_calls: SignedCalls,
+    #[serde(default)]
+    pub signed_approvals: SignedApprovals,
+    pub quorum: Option<Quorum>,
+    #[serde(default)]
+    pub auditor: Auditor,
     /// The servers behind the gateway, by name.
     #[serde(default)]
     pub servers: BTreeMap<String, Arc<Server>>,
@@ -65,6 +76,7 @@ pub struct Config {
 pub(crate) struct Origin {
     path: PathBuf,
     pub lender: Option<Lender>,
+    pub had_agents: bool,
     /// Servers removed while running, so that removing and adding one cannot loosen it.
     pub retired: BTreeMap<String, Arc<Server>>,
 }
@@ -190,6 +202,7 @@ impl Config {
         self.telemetry
             .check()
             .map_err(Problem::under("telemetry"))?;
+        self.check_identity()?;
         check_servers(&self.servers).map_err(Problem::under("servers"))
     }
 }

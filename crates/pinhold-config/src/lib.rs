@@ -16,6 +16,7 @@ mod glob;
 mod parse;
 mod reload;
 mod sections;
+mod spiffe;
 mod template;
 mod units;
 
@@ -25,6 +26,7 @@ pub use error::Error;
 pub use glob::Glob;
 pub use reload::Reload;
 pub use sections::*;
+pub use spiffe::SpiffeId;
 pub use template::{Lender, START_DIR, Template};
 pub use units::{ConfigPath, Size, Time};
 

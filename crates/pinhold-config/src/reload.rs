@@ -47,6 +47,8 @@ impl Config {
         config.trust.tighten(&new.trust);
         config.console.tighten(&new.console);
         config.telemetry.tighten(&new.telemetry);
+        config.tighten_agents(new);
+        config.tighten_proofs(new);
 
         config.origin.retired.append(&mut config.servers);
         for (name, wanted) in &new.servers {

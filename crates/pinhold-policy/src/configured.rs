@@ -36,6 +36,10 @@ impl SelfGuard {
             (Guarded::Trust, config.trust_dir()),
             (Guarded::Home, pinhold_system::data_dir()?),
         ];
+        // Whoever reads a key can be this pinhold, so keys are guarded as its home is.
+        let identity = config.identity.iter().flat_map(|it| &it.folder);
+        let keys = identity.chain(config.serve.tls.iter().map(|tls| &tls.key));
+        places.extend(keys.map(|path| (Guarded::Home, config.locate(path))));
         for path in policy_paths(config) {
             // With `files = ["."]` the folder is the whole project, so guard only what is loaded.
             let guarded = match config.dir().starts_with(&path) {

@@ -31,6 +31,25 @@ impl Store {
         .await
     }
 
+    /// Marks a key as used for `lifetime`, on disk, and says whether it was free. Of racing
+    /// callers, one finds it so.
+    pub async fn use_once(&self, space: &str, key: &str, lifetime: Duration) -> Result<bool> {
+        let (space, key) = (space.to_owned(), key.to_owned());
+        self.write_durably(move |tx| {
+            let sql = "INSERT INTO records VALUES (?1, ?2, ?3, '') ON CONFLICT DO NOTHING";
+            tx.run(sql, params![space, key, time::after(tx.now, lifetime)])
+        })
+        .await
+    }
+
+    /// Deletes the expired records of a space that [`use_once`](Self::use_once) fills.
+    pub async fn sweep(&self, space: &str) -> Result<()> {
+        let space = space.to_owned();
+        let sql = "DELETE FROM records WHERE space = ?1 AND expires <= ?2";
+        self.write(move |tx| tx.run(sql, params![space, tx.now]).map(drop))
+            .await
+    }
+
     pub async fn get(&self, space: &str, key: &str) -> Result<Option<String>> {
         let (space, key) = (space.to_owned(), key.to_owned());
         self.read(move |tx| get(tx, &space, &key)).await

@@ -3,8 +3,10 @@
 //!
 //! Neither can slow a call down or fail it, and neither is handed arguments or results.
 
+mod identity;
 mod metrics;
 mod otlp;
 
+pub use identity::{IdentityFigures, IdentityMetrics};
 pub use metrics::{CONTENT_TYPE, Metrics, Outcome, PolicyDecision, ServerMetrics, ToolCounts};
 pub use otlp::{Error, Exporter, Level, Span};

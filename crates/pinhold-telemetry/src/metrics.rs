@@ -14,6 +14,8 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Metric, Registry};
 
+use crate::IdentityMetrics;
+
 /// The media type of [`Metrics::render`].
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
@@ -97,6 +99,10 @@ impl Metrics {
             all: Arc::clone(&self.0),
             name,
         }
+    }
+
+    pub fn identity(&self) -> &IdentityMetrics {
+        &self.0.identity
     }
 
     /// Sets how many requests wait for a person.
@@ -271,6 +277,7 @@ struct Families {
     last_check: FloatGauges,
     up: Family<Labels, Gauge>,
     pending: Gauge,
+    identity: IdentityMetrics,
     registry: Registry,
 }
 
@@ -340,12 +347,18 @@ impl Families {
                 "Requests that wait for a person",
                 Gauge::default(),
             ),
+            identity: IdentityMetrics::new(all),
             registry,
         }
     }
 }
 
-fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+pub(crate) fn add<M: Metric + Clone>(
+    registry: &mut Registry,
+    name: &str,
+    help: &str,
+    metric: M,
+) -> M {
     registry.register(name, help, metric.clone());
     metric
 }

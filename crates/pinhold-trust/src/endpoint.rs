@@ -35,7 +35,12 @@ pub fn endpoint_of(server: &Server) -> Value {
             ]
         }
         Endpoint::Url { url, headers } => {
-            vec![("url", Some(text(url))), ("headers", table(headers))]
+            let id = server.spiffe_id.as_ref().map(|id| id.as_str().into());
+            vec![
+                ("url", Some(text(url))),
+                ("headers", table(headers)),
+                ("spiffe_id", id),
+            ]
         }
     };
     let present = members.into_iter();

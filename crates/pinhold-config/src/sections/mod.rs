@@ -3,13 +3,16 @@
 //! A section has its defaults, `check` for values of the right type that cannot work, and
 //! `tighten`, which takes from a new file whatever is not weaker than the running settings.
 
+mod agents;
 mod approvals;
 mod console;
 mod evidence;
 mod flow;
+mod identity;
 mod limits;
 mod oauth;
 mod policy;
+mod proofs;
 mod scan;
 mod serve;
 mod server;
@@ -19,13 +22,16 @@ mod store;
 mod telemetry;
 mod trust;
 
+pub use agents::*;
 pub use approvals::*;
 pub use console::*;
 pub use evidence::*;
 pub use flow::*;
+pub use identity::*;
 pub use limits::*;
 pub use oauth::*;
 pub use policy::*;
+pub use proofs::*;
 pub use scan::*;
 pub use serve::*;
 pub use server::*;
@@ -74,6 +80,21 @@ mod prelude {
     pub(super) fn only_add<T: Clone + PartialEq>(running: &mut Vec<T>, new: &[T]) {
         running.retain(|item| !new.contains(item));
         running.extend_from_slice(new);
+    }
+
+    /// Takes from `new` the patterns that match nothing more. `None` matches everything.
+    pub(super) fn narrow(running: &mut Option<Vec<Glob>>, new: &Option<Vec<Glob>>) {
+        match (&mut *running, new) {
+            (None, wanted) => running.clone_from(wanted),
+            (Some(had), Some(wanted)) => {
+                let covered = |glob: &&Glob| {
+                    had.contains(glob)
+                        || glob.is_exact() && had.iter().any(|old| old.matches(glob.as_str()))
+                };
+                *had = wanted.iter().filter(covered).cloned().collect();
+            }
+            (Some(_), None) => {}
+        }
     }
 
     /// Takes from `new` the removals but none of the additions.

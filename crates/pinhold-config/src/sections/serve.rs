@@ -14,6 +14,37 @@ pub struct Serve {
     pub allowed_hosts: Vec<String>,
     /// `Origin` values to accept, such as `https://app.example.com`.
     pub allowed_origins: Vec<String>,
+    /// Speak TLS, and know callers by their SPIFFE certificates.
+    pub mutual_tls: bool,
+    /// Allow plain HTTP off loopback, because a proxy in front ends TLS.
+    pub tls_ends_at_proxy: bool,
+    pub tls: Option<ServeTls>,
+    pub oauth: Option<ResourceServer>,
+}
+
+/// The gateway's certificate. The files are read again when they change.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ServeTls {
+    /// A PEM file with the certificate, and then any intermediates.
+    pub certificate: ConfigPath,
+    /// A PEM file with its key.
+    pub key: ConfigPath,
+}
+
+/// The OAuth or OpenID issuer whose JWT access tokens callers may send.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ResourceServer {
+    /// The issuer's address.
+    pub issuer: Template,
+    /// The gateway's address as callers know it, as in `https://mcp.example.com/mcp`.
+    pub resource: Template,
+    /// The `aud` that tokens must have, if it is not `resource`.
+    pub audience: Option<Template>,
+    /// Scopes that every token must have.
+    #[serde(default)]
+    pub scopes: Vec<String>,
 }
 
 impl Default for Serve {
@@ -23,6 +54,10 @@ impl Default for Serve {
             admin_listen: "127.0.0.1:7401".into(),
             allowed_hosts: Vec::new(),
             allowed_origins: Vec::new(),
+            mutual_tls: false,
+            tls_ends_at_proxy: false,
+            tls: None,
+            oauth: None,
         }
     }
 }
@@ -45,6 +80,9 @@ impl Serve {
     }
 
     pub(crate) fn tighten(&mut self, new: &Self) {
+        if let (Some(running), Some(new)) = (&mut self.oauth, &new.oauth) {
+            only_add(&mut running.scopes, &new.scopes);
+        }
         only_remove(&mut self.allowed_hosts, &new.allowed_hosts);
         only_remove(&mut self.allowed_origins, &new.allowed_origins);
     }

@@ -6,6 +6,7 @@ use pinhold_core::Mode;
 
 use super::prelude::*;
 use super::{ChannelOverrides, ModeName, OAuth, Source, Zone, stricter};
+use crate::SpiffeId;
 
 /// A server, reached by `command` or by `url`.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -25,6 +26,14 @@ pub struct Server {
     pub headers: BTreeMap<String, Template>,
     /// A PEM file of certificates to trust for it, in place of the system's.
     pub ca: Option<ConfigPath>,
+    /// The SPIFFE id that it must show in mutual TLS. The pin records it.
+    pub spiffe_id: Option<SpiffeId>,
+    /// Send it a JWT identity for this audience, as a bearer token.
+    pub jwt_audience: Option<String>,
+    /// Sign each tool call, for the pinhold with this id to run.
+    pub sign_for: Option<SpiffeId>,
+    /// It is a pinhold that checks signatures and votes itself, so they are passed on to it.
+    pub guarded: bool,
     /// This server's mode, in place of the file's.
     #[schemars(with = "Option<ModeName>")]
     pub mode: Option<Mode>,
@@ -80,6 +89,10 @@ impl Default for Server {
             url: None,
             headers: BTreeMap::new(),
             ca: None,
+            spiffe_id: None,
+            jwt_audience: None,
+            sign_for: None,
+            guarded: false,
             mode: None,
             sampling: false,
             zone: None,
@@ -216,17 +229,7 @@ impl Server {
             new.mode.unwrap_or(mode_after),
         );
         let mut tools = self.tools.take();
-        match (&mut tools, &new.tools) {
-            (None, wanted) => tools.clone_from(wanted),
-            (Some(had), Some(wanted)) => {
-                let covered = |glob: &&Glob| {
-                    had.contains(glob)
-                        || glob.is_exact() && had.iter().any(|old| old.matches(glob.as_str()))
-                };
-                *had = wanted.iter().filter(covered).cloned().collect();
-            }
-            (Some(_), None) => {}
-        }
+        narrow(&mut tools, &new.tools);
         only_remove(&mut self.allow_methods, &new.allow_methods);
         let new = new.clone();
         *self = Self {
@@ -236,6 +239,7 @@ impl Server {
             cwd: new.cwd,
             url: new.url,
             headers: new.headers,
+            spiffe_id: new.spiffe_id,
             mode: if stricter(had, wanted) == wanted {
                 new.mode
             } else {

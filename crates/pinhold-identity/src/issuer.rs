@@ -1,0 +1,155 @@
+//! The OAuth or OpenID issuer of callers' tokens, and its keys as last fetched.
+
+use std::fmt::Display;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::RwLock;
+use reqwest::RequestBuilder;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use url::{Host, Url};
+
+use crate::Rejection;
+use crate::jwt::{Claims, Keys};
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_REPLY: usize = 1024 * 1024;
+/// Strangers' tokens cause no more fetches than one in this time.
+const PAUSE: Duration = Duration::from_secs(5);
+const REFRESH_AFTER: Duration = Duration::from_mins(5);
+/// How long the keys outlast an issuer that has gone away.
+const GIVE_UP_AFTER: Duration = Duration::from_hours(1);
+
+pub(crate) struct Issuer {
+    pub url: String,
+    fetched: RwLock<Option<Arc<Fetched>>>,
+    last_try: tokio::sync::Mutex<Option<Instant>>,
+}
+
+struct Fetched {
+    /// The issuer's own spelling of its address, which its tokens repeat.
+    name: String,
+    keys: Keys,
+    at: Instant,
+}
+
+#[derive(Deserialize)]
+struct Discovery {
+    issuer: String,
+    jwks_uri: Url,
+}
+
+#[derive(Deserialize)]
+struct KeySet {
+    keys: Vec<Value>,
+}
+
+impl Issuer {
+    pub fn new(url: String) -> Self {
+        Self {
+            url,
+            fetched: RwLock::default(),
+            last_try: tokio::sync::Mutex::default(),
+        }
+    }
+
+    pub async fn verify(&self, token: &str, audience: &str) -> Result<Claims, Rejection> {
+        let attempt = |oldest| {
+            let fetched = self.fetched.read().clone();
+            let fetched = fetched.filter(|it| it.at.elapsed() < oldest);
+            let fetched = fetched.ok_or(Rejection::IssuerDown)?;
+            fetched.keys.verify(token, Some(&fetched.name), audience)
+        };
+        match attempt(REFRESH_AFTER) {
+            Err(Rejection::Untrusted | Rejection::IssuerDown) => {
+                self.refresh().await;
+                attempt(GIVE_UP_AFTER)
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn refresh(&self) {
+        let mut last_try = self.last_try.lock().await;
+        if last_try.is_none_or(|at| at.elapsed() >= PAUSE) {
+            match self.discover().await {
+                Ok(fetched) => *self.fetched.write() = Some(Arc::new(fetched)),
+                Err(cause) => crate::warn(format_args!("`serve.oauth.issuer` failed: {cause}")),
+            }
+            *last_try = Some(Instant::now());
+        }
+    }
+
+    async fn discover(&self) -> Result<Fetched, String> {
+        let client = pinhold_system::http_client(None).map_err(|it| it.to_string())?;
+        let client = (client.timeout(TIMEOUT).build()).map_err(|it| it.to_string())?;
+        let base = self.url.trim_end_matches('/');
+        let at = |address: String| fetch::<Discovery>("discovery document", client.get(address));
+        let found = match at(format!("{base}/.well-known/openid-configuration")).await {
+            Ok(found) => found,
+            Err(cause) => {
+                let url = Url::parse(base).map_err(|it| it.to_string())?;
+                let address = well_known(&url, "oauth-authorization-server");
+                at(address.into()).await.map_err(|_| cause)?
+            }
+        };
+        if found.issuer.trim_end_matches('/') != base {
+            return Err(format!("it calls itself `{:.200}`", found.issuer));
+        }
+        let set: KeySet = fetch("keys", client.get(found.jwks_uri)).await?;
+        Ok(Fetched {
+            name: found.issuer,
+            keys: Keys::new(set.keys),
+            at: Instant::now(),
+        })
+    }
+}
+
+/// RFC 8414 and RFC 9728 put the well-known name between the host and the path.
+pub(crate) fn well_known(url: &Url, name: &str) -> Url {
+    let mut found = url.clone();
+    let path = url.path().trim_end_matches('/');
+    found.set_path(&format!("/.well-known/{name}{path}"));
+    found
+}
+
+pub(crate) fn is_private_enough(url: &Url) -> bool {
+    url.scheme() == "https" || is_loopback(url)
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+/// Gets one of an issuer's JSON documents, over HTTPS or loopback.
+pub async fn fetch<T: DeserializeOwned>(what: &str, request: RequestBuilder) -> Result<T, String> {
+    let fail = |cause: &dyn Display| format!("its {what} could not be fetched ({cause})");
+    let broken = |error: reqwest::Error| fail(&error.without_url());
+    let (client, request) = request.build_split();
+    let request = request.map_err(broken)?;
+    if !is_private_enough(request.url()) {
+        return Err(fail(&"the address is not HTTPS"));
+    }
+    let mut reply = client.execute(request).await.map_err(broken)?;
+    let mut body = Vec::new();
+    while let Some(chunk) = reply.chunk().await.map_err(broken)? {
+        body.extend_from_slice(&chunk);
+        if body.len() > MAX_REPLY {
+            return Err(fail(&"the reply is over 1 MiB"));
+        }
+    }
+    if !reply.status().is_success() {
+        let said: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let code = said["error"].as_str().unwrap_or_default();
+        return Err(fail(&format!("{} {code}", reply.status()).trim_end()));
+    }
+    // serde's own message could quote a token.
+    serde_json::from_slice(&body).map_err(|_| fail(&"the reply is not of the expected form"))
+}

@@ -1,0 +1,90 @@
+//! One gRPC call to the Workload API, on a connection of its own.
+
+use bytes::{Buf, Bytes, BytesMut};
+use http::HeaderMap;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+const LARGEST_MESSAGE: usize = 16 << 20;
+/// A flag for compression, which we never offer, and the length.
+const PREFIX: usize = 5;
+
+pub struct Stream {
+    body: h2::RecvStream,
+    buffer: BytesMut,
+}
+
+fn text(error: impl ToString) -> String {
+    error.to_string()
+}
+
+impl Stream {
+    pub async fn open(address: &str, method: &str, request: &[u8]) -> Result<Self, String> {
+        match address.split_once("://") {
+            #[cfg(unix)]
+            Some(("unix", path)) => {
+                let socket = tokio::net::UnixStream::connect(path).await;
+                Self::call(socket.map_err(text)?, method, request).await
+            }
+            // Keys cross this connection in the clear.
+            Some(("tcp", to))
+                if (to.parse()).is_ok_and(|to: std::net::SocketAddr| to.ip().is_loopback()) =>
+            {
+                let socket = tokio::net::TcpStream::connect(to).await;
+                Self::call(socket.map_err(text)?, method, request).await
+            }
+            _ => Err("its address must be unix:///PATH or tcp://127.0.0.1:PORT".into()),
+        }
+    }
+
+    async fn call(
+        socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+        method: &str,
+        message: &[u8],
+    ) -> Result<Self, String> {
+        let (client, connection) = h2::client::handshake(socket).await.map_err(text)?;
+        tokio::spawn(connection);
+        let request = http::Request::post(format!("http://localhost/SpiffeWorkloadAPI/{method}"))
+            .header("content-type", "application/grpc")
+            .header("te", "trailers")
+            .header("workload.spiffe.io", "true")
+            .body(());
+        let mut client = client.ready().await.map_err(text)?;
+        let sent = client.send_request(request.map_err(text)?, false);
+        let (response, mut body) = sent.map_err(text)?;
+        let framed = [&[0][..], &(message.len() as u32).to_be_bytes(), message].concat();
+        body.send_data(framed.into(), true).map_err(text)?;
+        let (head, body) = response.await.map_err(text)?.into_parts();
+        if head.headers.contains_key("grpc-status") {
+            return Err(ending(&head.headers));
+        }
+        let buffer = BytesMut::new();
+        Ok(Self { body, buffer })
+    }
+
+    /// The next message. The end of the stream is an error, since each caller wants another.
+    pub async fn next(&mut self) -> Result<Bytes, String> {
+        loop {
+            if let Some(&[_, a, b, c, d]) = self.buffer.first_chunk::<PREFIX>() {
+                let length = u32::from_be_bytes([a, b, c, d]) as usize;
+                if length > LARGEST_MESSAGE {
+                    return Err("it sent a message of over 16 MiB".into());
+                } else if self.buffer.len() >= PREFIX + length {
+                    self.buffer.advance(PREFIX);
+                    return Ok(self.buffer.split_to(length).freeze());
+                }
+            }
+            let Some(piece) = self.body.data().await.transpose().map_err(text)? else {
+                let trailers = self.body.trailers().await.map_err(text)?;
+                return Err(ending(&trailers.unwrap_or_default()));
+            };
+            _ = self.body.flow_control().release_capacity(piece.len());
+            self.buffer.extend_from_slice(&piece);
+        }
+    }
+}
+
+fn ending(headers: &HeaderMap) -> String {
+    let value = |name| (headers.get(name).and_then(|it| it.to_str().ok())).unwrap_or("none");
+    let (status, message) = (value("grpc-status"), value("grpc-message"));
+    format!("it ended the call with status {status} and the message `{message:.200}`")
+}
