@@ -15,7 +15,13 @@ from .load import Invalid
 from .rig import CORES, Settings
 from .rows import ROWS
 
-DEBIAN_PACKAGES = {"nginx": "nginx-light", "wrk": "wrk", "time": "time", "pgrep": "procps"}
+DEBIAN_PACKAGES = {
+    "nginx": "nginx-light",
+    "wrk": "wrk",
+    "time": "time",
+    "pgrep": "procps",
+    "clang": "clang lld wasi-libc libclang-rt-dev-wasm32",
+}
 
 
 def build(package: str) -> Path:

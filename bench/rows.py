@@ -5,9 +5,11 @@ import resource
 import subprocess
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from statistics import median
+
+from sandbox import guests
 
 from .load import (
     LIST,
@@ -22,7 +24,7 @@ from .load import (
     result_in,
     wrk,
 )
-from .rig import CORES, LOAD_CORE, Rig, Settings, memory, on_cores, rig
+from .rig import CORES, LOAD_CORE, SERVER, Rig, Settings, memory, on_cores, rig
 
 SMALL = call("update_small")
 
@@ -120,6 +122,40 @@ def start(settings: Settings) -> Figures:
     yield Figure("`stdio` start to first list, 100 tools", median(times), "ms", 15, detail)
 
 
+def confined(settings: Settings) -> Figures:
+    def started(bench: Rig, work: Work) -> float:
+        began = time.perf_counter()
+        with pipe(bench, tuple(CORES)) as client:
+            client.ask(work)
+            return (time.perf_counter() - began) * 1000
+
+    def busy(bench: Rig) -> float:
+        with pipe(bench) as client:
+            client.ask(SMALL)
+            keep_children_off_the_core_of(client.pid)
+            return cpu_over_stdio(client, SMALL, 16, settings.seconds)
+
+    many = replace(settings, runs=7 * settings.runs)
+    with rig(settings, "stdio", 100) as free, rig(settings, "stdio", 100, pinned=False) as held:
+        held.project.append(f"[servers.{SERVER}.sandbox]")
+        held.pin()
+        without, within = interleaved(many, *(partial(started, it, SMALL) for it in (free, held)))
+        detail = f"start to first call: {within:.1f} ms, unconfined {without:.1f} ms"
+        yield Figure("Confinement adds to a start", within - without, "ms", 30, detail)
+        without, within = interleaved(settings, *(partial(busy, it) for it in (free, held)))
+        detail = f"confined {within:.1f} µs, unconfined {without:.1f} µs"
+        yield Figure("CPU, small call to a confined server", within / without, "×", 1.1, detail)
+
+    with rig(settings, "stdio", 1, pinned=False) as bench:
+        module = guests.build("module", bench.project.folder)
+        bench.project.config.write_text(f'[servers.{SERVER}]\nwasm = "{module.name}"\n')
+        bench.project.pin()
+        work = call("get_outcome", action="env", hex="")
+        [elapsed] = interleaved(many, partial(started, bench, work))
+    detail = "a C module; the gateway's own start included"
+    yield Figure("Start to first call, cached module", elapsed, "ms", 20, detail)
+
+
 def idle(settings: Settings) -> Figures:
     with rig(settings, "json", 100) as bench:
         proxy = bench.pinhold()
@@ -215,6 +251,7 @@ ROWS: dict[str, Callable[[Settings], Figures]] = {
     "latency": latency,
     "stdio": stdio,
     "start": start,
+    "confined": confined,
     "idle": idle,
     "streams": streams,
     "review": review,
