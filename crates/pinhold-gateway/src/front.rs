@@ -3,13 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::StatusCode;
+use http::header::CONNECTION;
+use http::{HeaderValue, StatusCode};
 use hyper::body::Incoming;
-use pinhold_mcp::server::http::{self as wire, Endpoint, Origins, Response, plain};
+use pinhold_identity::Peer;
+use pinhold_mcp::server::http::{self as wire, Connections, Endpoint, Origins, Response, plain};
 use pinhold_mcp::server::{Front, Scope, stdio};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 
-use crate::{Gateway, LOCAL_AGENT, Role, reach};
+use crate::door::{self, Door};
+use crate::world::World;
+use crate::{Gateway, LOCAL_AGENT, Role, pipeline, reach};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
 /// How long calls in flight may take to finish once the gateway has been told to stop.
@@ -18,7 +22,7 @@ const DRAIN_TIME: Duration = Duration::from_secs(25);
 struct Router {
     gateway: Arc<Gateway>,
     endpoint: Endpoint,
-    local: Arc<str>,
+    door: Door,
 }
 
 impl Gateway {
@@ -36,15 +40,10 @@ impl Gateway {
         let router = Arc::new(Router {
             gateway: self.clone(),
             endpoint,
-            local: LOCAL_AGENT.into(),
+            door: Door::new(!listener.local_addr().is_ok_and(|it| it.ip().is_loopback())),
         });
         let serving = wire::serve(listener, self.draining.clone(), |socket, connections| {
-            let router = router.clone();
-            async move {
-                connections
-                    .run(socket, |request| router.respond(request))
-                    .await
-            }
+            router.clone().connection(socket, connections)
         });
         let upkeep = async {
             while self
@@ -71,7 +70,7 @@ impl Gateway {
                 agent: agent.as_str().into(),
                 server: server.as_deref().map(Into::into),
             },
-            Role::Serve => Scope {
+            Role::Serve | Role::Auditor => Scope {
                 agent: LOCAL_AGENT.into(),
                 server: None,
             },
@@ -86,56 +85,73 @@ impl Gateway {
 }
 
 impl Router {
-    async fn respond(&self, request: http::Request<Incoming>) -> Response {
-        match self.route(&request) {
-            Ok(scope) => self.endpoint.respond(scope, request).await,
-            Err((status, text)) => plain(status, text),
+    async fn connection(self: Arc<Self>, socket: TcpStream, connections: Connections) {
+        let Some(tls) = &self.gateway.tls else {
+            let nobody = Peer::default();
+            return connections
+                .run(socket, |request| self.respond(request, &nobody))
+                .await;
+        };
+        // Boxed, so that a plain connection does not pay for the size of this one.
+        Box::pin(async {
+            let Some((stream, peer)) = door::handshake(tls, socket).await else {
+                return;
+            };
+            let respond = |request| async {
+                let mut response = self.respond(request, &peer).await;
+                if peer.is_ending() {
+                    response
+                        .headers_mut()
+                        .insert(CONNECTION, HeaderValue::from_static("close"));
+                }
+                response
+            };
+            connections.run(stream, respond).await
+        })
+        .await
+    }
+
+    async fn respond(&self, request: http::Request<Incoming>, peer: &Peer) -> Response {
+        let world = self.gateway.world.load_full();
+        if let Some(response) = self.answer_anyone(&world, &request) {
+            return response;
+        }
+        let caller = self
+            .door
+            .identify(&self.gateway, &world, request.headers(), peer);
+        let agent = match caller.await {
+            Ok(agent) => agent,
+            Err(refusal) => return *refusal,
+        };
+        let scope = route(&world, &agent, request.uri().path());
+        drop(world);
+        if self.gateway.role == Role::Auditor {
+            return Box::pin(pipeline::vote(&self.gateway, &agent, request)).await;
+        }
+        match scope {
+            Some(scope) => self.endpoint.respond(scope, request).await,
+            None => plain(
+                StatusCode::NOT_FOUND,
+                "no such endpoint: use /mcp, or /mcp/SERVER for a configured server\n",
+            ),
         }
     }
 
-    /// The endpoint that a request is for, or else the whole answer to it.
-    fn route(
-        &self,
-        request: &http::Request<Incoming>,
-    ) -> Result<Scope, (StatusCode, &'static str)> {
-        let rest = match request.uri().path().trim_end_matches('/') {
-            "/healthz" => return Err((StatusCode::OK, "ok\n")),
-            "/readyz" => return Err(self.readiness()),
-            path => path.strip_prefix("/mcp"),
-        };
-        let world = self.gateway.world.load();
-        let serve = &world.config.serve;
+    /// The whole answer to a request, where that does not depend on who sent it.
+    fn answer_anyone(&self, world: &World, request: &http::Request<Incoming>) -> Option<Response> {
         let origins = Origins {
-            hosts: &serve.allowed_hosts,
-            origins: &serve.allowed_origins,
+            hosts: &world.config.serve.allowed_hosts,
+            origins: &world.config.serve.allowed_origins,
         };
-        origins
-            .check(request.headers())
-            .map_err(|cause| (StatusCode::FORBIDDEN, cause))?;
-
-        let unknown = (
-            StatusCode::NOT_FOUND,
-            "no such endpoint: use /mcp, or /mcp/SERVER for a configured server\n",
-        );
-        let server = match rest.ok_or(unknown)? {
-            "" => None,
-            rest => {
-                let name =
-                    percent_encoding::percent_decode_str(rest.strip_prefix('/').ok_or(unknown)?);
-                Some(
-                    world
-                        .slots
-                        .get(&*name.decode_utf8_lossy())
-                        .ok_or(unknown)?
-                        .name
-                        .clone(),
-                )
-            }
+        let (status, text) = match request.uri().path().trim_end_matches('/') {
+            "/healthz" => (StatusCode::OK, "ok\n"),
+            "/readyz" => self.readiness(),
+            path => match origins.check(request.headers()) {
+                Ok(()) => return door::metadata(world, path),
+                Err(cause) => (StatusCode::FORBIDDEN, cause),
+            },
         };
-        Ok(Scope {
-            agent: self.local.clone(),
-            server,
-        })
+        Some(plain(status, text))
     }
 
     /// Whether a call sent here could run. A server that is down does not make the gateway unready:
@@ -150,4 +166,22 @@ impl Router {
             (StatusCode::OK, "ready\n")
         }
     }
+}
+
+/// The endpoint at a path. To an agent, a server that it may not reach does not exist.
+fn route(world: &World, agent: &Arc<str>, path: &str) -> Option<Scope> {
+    let server = match path.trim_end_matches('/').strip_prefix("/mcp")? {
+        "" => None,
+        rest => {
+            let name = percent_encoding::percent_decode_str(rest.strip_prefix('/')?);
+            let slot = world.slots.get(&*name.decode_utf8_lossy())?;
+            Some(
+                world
+                    .reaches(agent, &slot.name)
+                    .then(|| slot.name.clone())?,
+            )
+        }
+    };
+    let agent = agent.clone();
+    Some(Scope { agent, server })
 }

@@ -1,6 +1,7 @@
 //! One running gateway: what its parts share, and how it starts and stops.
 
-use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
@@ -9,11 +10,13 @@ use pinhold_notify::Notifier;
 use pinhold_store::Store;
 use pinhold_telemetry::{Exporter, Metrics};
 use tokio::sync::Notify;
+use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::audience::Audiences;
 use crate::methods::{Owners, Tasks};
+use crate::pipeline::Judge;
 use crate::reload;
 use crate::sources::Sources;
 use crate::world::World;
@@ -27,6 +30,8 @@ const CLOSING_TIME: Duration = Duration::from_secs(5);
 pub enum Role {
     /// Many clients. Every server is started and watched from the outset.
     Serve,
+    /// Votes on the calls that gateways propose, and contacts no server.
+    Auditor,
     /// One client, of one server or of all. A server is started when the client needs it.
     Stdio {
         agent: String,
@@ -44,6 +49,8 @@ impl Role {
 pub enum Error {
     #[error(transparent)]
     Config(#[from] pinhold_config::Error),
+    #[error(transparent)]
+    Identity(#[from] pinhold_identity::Error),
     #[error(transparent)]
     Policy(#[from] pinhold_policy::PolicyError),
     #[error(transparent)]
@@ -67,6 +74,10 @@ pub struct Gateway {
     pub(crate) tasks: Tasks,
     pub(crate) owners: Owners,
     pub(crate) sources: Sources,
+    pub(crate) tls: Option<TlsAcceptor>,
+    pub(crate) judge: OnceLock<Judge>,
+    /// The minute in which expired nonces were last deleted.
+    pub(crate) nonces_swept: AtomicU64,
     pub(crate) hang_up: Notify,
     /// Ends the streams that would never end by themselves.
     pub(crate) draining: CancellationToken,
@@ -79,6 +90,7 @@ impl Gateway {
     pub async fn start(config: Config, role: Role) -> Result<Arc<Gateway>, Error> {
         let role_name = match &role {
             Role::Serve => "serve",
+            Role::Auditor => "auditor",
             Role::Stdio { server, .. } => {
                 server
                     .as_deref()
@@ -86,6 +98,10 @@ impl Gateway {
                     .transpose()?;
                 "stdio"
             }
+        };
+        let tls = match role {
+            Role::Stdio { .. } => None,
+            _ => pinhold_identity::tls::server(&config)?.map(|tls| Arc::new(tls).into()),
         };
         let store = Store::open(pinhold_store::Options::for_gateway(&config, role_name)?).await?;
         let (metrics, otlp) = (Metrics::new(), Exporter::from_config(&config)?);
@@ -102,6 +118,9 @@ impl Gateway {
             tasks: Tasks::default(),
             owners: Owners::default(),
             sources: Sources::default(),
+            tls,
+            judge: OnceLock::new(),
+            nonces_swept: 0.into(),
             hang_up: Notify::new(),
             draining: CancellationToken::new(),
             stopped: CancellationToken::new(),
@@ -130,6 +149,16 @@ impl Gateway {
     /// Where the links in approval requests lead, unless `approvals.public_url` says.
     pub fn set_console_url(&self, url: String) {
         self.notifier.set_console_url(url);
+    }
+
+    /// Gives an auditor its second opinion. Only the first counts.
+    pub fn set_judge(&self, judge: Judge) {
+        _ = self.judge.set(judge);
+    }
+
+    /// Whether [`Gateway::serve_http`] speaks TLS.
+    pub fn has_tls(&self) -> bool {
+        self.tls.is_some()
     }
 
     /// Takes the files as they now stand, new keys and weaker settings included, as on SIGHUP.

@@ -172,6 +172,10 @@ impl Gateway {
             if slot.verified.is_some() && old.is_none_or(|old| old.digest() != slot.digest()) {
                 self.record_pins(slot);
             }
+            if before.is_some_and(|before| before.config.agents != world.config.agents) {
+                self.audiences
+                    .lists_changed(name, None, Lists::of(slot.pins()));
+            }
             if let Some(moved) = old.and_then(|old| sources::moved(old, slot)) {
                 signals::report(self, slot, "source", &[moved], []);
             }

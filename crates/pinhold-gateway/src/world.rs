@@ -17,6 +17,7 @@ use pinhold_telemetry::Metrics;
 use pinhold_trust::{Trust, VerifiedPins};
 
 use crate::catalogue::{View, names};
+use crate::credentials::Credentials;
 use crate::link::Upstream;
 use crate::sources::{self, Sources};
 use crate::{Error, Role};
@@ -31,6 +32,7 @@ pub struct World {
     pub policy: Arc<Policy>,
     pub rates: Arc<RateLimiter>,
     pub guard: SelfGuard,
+    pub credentials: Credentials,
     /// Slots by their prefix in merged names, and by the whole merged names that are aliases.
     prefixes: HashMap<String, Arc<Slot>>,
     aliases: HashMap<String, Arc<Slot>>,
@@ -111,6 +113,7 @@ impl World {
             metrics,
             sources,
         } = parts;
+        let credentials = Credentials::new(&config, role, before)?;
         let seen = store.serials().await?;
         let same_rules = before.is_some_and(|World { config: old, .. }| {
             (&old.enforce, &old.shadowing, &old.scan)
@@ -140,7 +143,8 @@ impl World {
                 no_pins: Pins::empty(name),
             };
             if let Some((old, before)) = old.zip(before) {
-                let same_limits = before.config.limits == config.limits;
+                let same_limits = before.config.limits == config.limits
+                    && before.config.identity == config.identity;
                 slot.inherit(old, same_limits, same_rules);
             }
             slots.insert(slot.name.clone(), Arc::new(slot));
@@ -163,6 +167,7 @@ impl World {
             rates: rates
                 .unwrap_or_else(|| RateLimiter::new(config.policy.rate_limits.clone()).into()),
             guard: SelfGuard::of(&config)?,
+            credentials,
             prefixes: slots
                 .values()
                 .map(|slot| (slot.prefix.clone(), slot.clone()))
@@ -174,22 +179,24 @@ impl World {
         })
     }
 
-    /// The servers behind an endpoint.
+    /// The servers behind an endpoint that its agent may reach.
     pub fn behind<'a>(&'a self, scope: &'a Scope) -> impl Iterator<Item = &'a Arc<Slot>> {
         let one = scope.server.as_ref().and_then(|name| self.slots.get(name));
         let all = scope.server.is_none().then(|| self.slots.values());
-        one.into_iter().chain(all.into_iter().flatten())
+        let slots = one.into_iter().chain(all.into_iter().flatten());
+        slots.filter(|slot| self.reaches(&scope.agent, &slot.name))
     }
 
     /// The server that a tool's or prompt's name, as the client has it, belongs to.
     pub fn owner(&self, scope: &Scope, name: &str) -> Option<&Arc<Slot>> {
-        match &scope.server {
+        let slot = match &scope.server {
             Some(server) => self.slots.get(server),
             None => self
                 .aliases
                 .get(name)
                 .or_else(|| self.prefixes.get(names::prefix_of(name)?)),
-        }
+        };
+        slot.filter(|slot| self.reaches(&scope.agent, &slot.name))
     }
 
     /// The pinned tools of every server. Only an unpinned tool makes them needed, so a gateway for
@@ -283,6 +290,7 @@ impl Slot {
         let (new, was) = (&self.server, &old.server);
         if same_limits
             && reached_by(self) == reached_by(old)
+            && (&new.spiffe_id, &new.jwt_audience) == (&was.spiffe_id, &was.jwt_audience)
             && (new.endpoint(), &new.ca, &new.oauth) == (was.endpoint(), &was.ca, &was.oauth)
         {
             self.upstream = old.upstream.clone();

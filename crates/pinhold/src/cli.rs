@@ -94,6 +94,10 @@ enum Command {
     Intake(commands::intake::Args),
     /// Run attacks against a staging copy of your set-up
     Drill(commands::drill::Args),
+    /// Issue SPIFFE certificates, and make and check signatures on calls
+    Identity(commands::identity::Args),
+    /// Run an auditor, which votes on calls for a quorum
+    Auditor(commands::auditor::Args),
     /// Print shell completions, the man page or the configuration's JSON Schema
     Generate(commands::generate::Args),
     #[command(hide = true)]
@@ -129,6 +133,8 @@ impl Cli {
             Command::Export(args) => commands::export::run(args, global),
             Command::Intake(args) => commands::intake::run(args, global),
             Command::Drill(args) => commands::drill::run(args, global),
+            Command::Identity(args) => commands::identity::run(args, global),
+            Command::Auditor(args) => commands::auditor::run(args, global),
             Command::StandIn(args) => commands::stand_in::run(args, global),
             Command::Generate(args) => commands::generate::run(args, global),
         }

@@ -1,10 +1,8 @@
 //! Checks an ID token, as OpenID Connect Core, section 3.1.3.7, has it.
 
-use jsonwebtoken::jwk::Jwk;
-use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation};
-use serde_json::{Map, Value};
-
-pub type Claims = Map<String, Value>;
+pub use pinhold_identity::jwt::Claims;
+use pinhold_identity::jwt::Keys;
+use serde_json::Value;
 
 pub struct Expected<'a> {
     pub issuer: &'a str,
@@ -15,24 +13,8 @@ pub struct Expected<'a> {
 impl Expected<'_> {
     /// `keys` are the provider's published ones. Those of unknown kinds are passed over.
     pub fn verify(&self, token: &str, keys: Vec<Value>) -> Result<Claims, String> {
-        let header = jsonwebtoken::decode_header(token).map_err(|error| error.to_string())?;
-        let mut validation = Validation::new(header.alg);
-        validation.set_issuer(&[self.issuer]);
-        validation.set_audience(&[self.client_id]);
-        validation.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
-        validation.validate_nbf = true;
-        let candidates = (keys.into_iter())
-            .filter_map(|key| serde_json::from_value::<Jwk>(key).ok())
-            .filter(|key| header.kid.is_none() || key.common.key_id == header.kid)
-            .filter_map(|key| DecodingKey::from_jwk(&key).ok())
-            // Anyone could sign with a shared key that is published.
-            .filter(|key| key.family() != AlgorithmFamily::Hmac);
-        let claims = candidates
-            .map(|key| jsonwebtoken::decode::<Claims>(token, &key, &validation))
-            .reduce(Result::or)
-            .ok_or("no published key fits")?
-            .map_err(|error| error.to_string())?
-            .claims;
+        let claims = Keys::new(keys).verify(token, Some(self.issuer), self.client_id);
+        let claims = claims.map_err(|rejection| rejection.to_string())?;
         if claims.get("nonce").is_none_or(|it| it != self.nonce) {
             return Err("it is from another login".into());
         }
@@ -46,6 +28,7 @@ impl Expected<'_> {
 #[cfg(test)]
 mod tests {
     use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
+    use jsonwebtoken::jwk::Jwk;
     use jsonwebtoken::{Algorithm, EncodingKey, Header};
     use serde_json::json;
 

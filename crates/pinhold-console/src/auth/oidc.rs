@@ -20,11 +20,9 @@ use url::{Url, form_urlencoded};
 use super::id_token::{Claims, Expected};
 use super::person::Identity;
 use super::secret::derive;
-use crate::hosts::is_loopback;
 use crate::problem::Problem;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-const MAX_REPLY: usize = 1024 * 1024;
 
 pub struct Provider<'a> {
     settings: &'a Oidc,
@@ -189,30 +187,9 @@ fn identity(claims: &Claims, groups_claim: &str) -> Result<Identity, Problem> {
 }
 
 async fn fetch<T: DeserializeOwned>(what: &str, request: RequestBuilder) -> Result<T, Problem> {
-    let fail = |cause: &dyn Display| failed(format!("its {what} could not be fetched ({cause})"));
-    let (client, request) = request.build_split();
-    let request = request.map_err(|error| fail(&error.without_url()))?;
-    let url = request.url();
-    if url.scheme() != "https" && !url.host_str().is_some_and(is_loopback) {
-        return Err(fail(&"the address is not HTTPS"));
-    }
-    let broken = |error: reqwest::Error| fail(&error.without_url());
-    let mut reply = client.execute(request).await.map_err(broken)?;
-    let mut body = Vec::new();
-    while let Some(chunk) = reply.chunk().await.map_err(broken)? {
-        body.extend_from_slice(&chunk);
-        if body.len() > MAX_REPLY {
-            return Err(fail(&"the reply is over 1 MiB"));
-        }
-    }
-    if !reply.status().is_success() {
-        let said: Value = serde_json::from_slice(&body).unwrap_or_default();
-        let code = said["error"].as_str().unwrap_or_default();
-        return Err(fail(&format!("{} {code}", reply.status()).trim_end()));
-    }
-    // serde's own message could quote a token.
-    serde_json::from_slice(&body)
-        .map_err(|_| fail(&"the reply is not what OpenID Connect asks for"))
+    pinhold_identity::jwt::fetch(what, request)
+        .await
+        .map_err(failed)
 }
 
 fn failed(cause: impl Display) -> Problem {

@@ -6,6 +6,7 @@ use askama::Template;
 use jiff::Timestamp;
 use pinhold_core::Mode;
 use pinhold_store::{Activity, Block, Target};
+use pinhold_telemetry::Metrics;
 use serde::Serialize;
 
 use super::Visit;
@@ -40,6 +41,43 @@ struct Overview<'a> {
     blocks: &'a [Block],
     range: &'static str,
     activity: Vec<Activity>,
+    /// Since the gateway started; empty unless it has agents.
+    identity: Vec<Figure>,
+}
+
+#[derive(Serialize)]
+struct Figure {
+    name: &'static str,
+    value: String,
+    basis: String,
+}
+
+fn identity_figures(metrics: &Metrics) -> Vec<Figure> {
+    let all = metrics.identity().figures();
+    // Rounded down, so that 100% means all.
+    let share = |name, part: u64, whole: u64, noun| Figure {
+        name,
+        value: (part * 100)
+            .checked_div(whole)
+            .map_or("–".into(), |it| format!("{it}%")),
+        basis: format!("of {}", counted(whole, noun)),
+    };
+    let millis = |time: Duration| format!("{:.1} ms", time.as_secs_f64() * 1e3);
+    vec![
+        share(
+            "Callers identified",
+            all.accepted,
+            all.accepted + all.rejected,
+            "request",
+        ),
+        share("Calls signed", all.signed, all.cleared, "call"),
+        share("Calls audited", all.audited, all.cleared, "call"),
+        Figure {
+            name: "Time to quorum",
+            value: all.mean_time_to_quorum.map_or("–".into(), millis),
+            basis: "on average".into(),
+        },
+    ]
 }
 
 pub async fn show(visit: &Visit<'_>) -> Result<Reply, Problem> {
@@ -53,7 +91,10 @@ pub async fn show(visit: &Visit<'_>) -> Result<Reply, Problem> {
     let rank = |state| ["bad", "warn"].map(|tone| filters::tone(state) != tone);
     servers.sort_by_key(|server| rank(server.state));
     let rules = visit.store.snapshot();
+    let metrics = visit.console.metrics.as_ref();
+    let metrics = metrics.filter(|_| visit.config.authenticates());
     let overview = Overview {
+        identity: metrics.map(identity_figures).unwrap_or_default(),
         visit,
         tool_count: servers.iter().map(|server| server.tool_count).sum(),
         pinned_count: servers.iter().map(|server| server.pinned_count).sum(),

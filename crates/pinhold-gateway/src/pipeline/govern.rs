@@ -4,7 +4,6 @@ use pinhold_config::Zone;
 use pinhold_core::Class;
 use pinhold_flow::Crossing;
 use pinhold_json::Raw;
-use pinhold_mcp::server::Request;
 use pinhold_policy::{Call, Flow, Folders, Verdict};
 use pinhold_store::Reason;
 use pinhold_telemetry::PolicyDecision;
@@ -23,8 +22,13 @@ pub struct Governed {
 }
 
 impl Passage {
-    pub(super) async fn govern(&self, request: &Request, tool: &Tool) -> Result<Governed, Refusal> {
-        let verdict = self.judge(request, tool).await;
+    pub(super) async fn govern(
+        &self,
+        params: Option<Raw<'_>>,
+        tool: &Tool,
+    ) -> Result<Governed, Refusal> {
+        let arguments = params.and_then(|params| params.get("arguments"));
+        let verdict = self.judge(params, arguments, tool).await;
         if self.world.config.enforce.calls {
             return verdict;
         }
@@ -38,16 +42,19 @@ impl Passage {
         })
     }
 
-    async fn judge(&self, request: &Request, tool: &Tool) -> Result<Governed, Refusal> {
-        let (world, arguments) = (&self.world, request.message.get("arguments"));
+    /// `outgoing` is all that the server would get, `arguments` included.
+    pub(super) async fn judge(
+        &self,
+        outgoing: Option<Raw<'_>>,
+        arguments: Option<Raw<'_>>,
+        tool: &Tool,
+    ) -> Result<Governed, Refusal> {
+        let world = &self.world;
         let admitted = world.rates.admit(&self.agent, &self.slot.name, &tool.name);
         admitted.map_err(|limited| Refusal::Told("rate_limited", limited.to_string()))?;
 
         let (mut reasons, mut flow) = (Vec::new(), Flow::default());
-        for crossing in self
-            .crossings(request.message.body(), Some(&tool.name))
-            .await?
-        {
+        for crossing in self.crossings(outgoing, Some(&tool.name)).await? {
             reasons.push(match crossing {
                 Crossing::Credential { mark, kind, origin } => {
                     let reason = Reason::credential(

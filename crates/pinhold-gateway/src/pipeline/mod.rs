@@ -1,15 +1,19 @@
 //! The one way from a client to a server, and back.
 //!
 //! ```text
-//! pinned, unchanged? ▶ arguments ▶ policy ▶ flow ▶ approval ▶ evidence ▶ server ▶ inspect result
+//! pinned, unchanged? ▶ arguments ▶ signatures ▶ policy ▶ flow ▶ approval ▶ quorum ▶ evidence ▶ server
+//!                                                                             inspect result ◀──┘
 //! ```
 //!
 //! Only [`call`] and [`pass`] can build a [`Cleared`], and only a `Cleared` can be relayed.
 
 mod approval;
+mod auditor;
 mod govern;
 mod inspect;
+mod proofs;
 mod questions;
+mod quorum;
 mod refusal;
 mod relay;
 mod tool;
@@ -22,8 +26,10 @@ use pinhold_mcp::server::{Client, Reply, Request};
 use pinhold_mcp::{Edit, Era, LogLevel, RpcError};
 use pinhold_store::{Claim, Entry as Evidence, EntryKind};
 
+pub use auditor::{Judge, vote};
 pub use inspect::warning;
 pub use questions::Asked;
+pub use quorum::Panel;
 pub use refusal::Refusal;
 pub use tool::call;
 
@@ -58,6 +64,7 @@ struct Cleared<'a> {
     /// The tool or prompt, and the hash that it was judged under.
     judged: Option<(Kind, Option<pinhold_core::Digest>)>,
     approval: Option<Claim>,
+    sealed: proofs::Sealed,
 }
 
 /// What a request other than a tool call asks for.
@@ -103,7 +110,8 @@ impl Passage {
 
     pub fn of(gateway: &Arc<Gateway>, server: &str, agent: &Arc<str>) -> Option<Passage> {
         let world = gateway.world.load_full();
-        let slot = world.slots.get(server)?.clone();
+        let slot = world.slots.get(server);
+        let slot = slot.filter(|_| world.reaches(agent, server))?.clone();
         Some(Passage {
             gateway: gateway.clone(),
             world,
@@ -218,6 +226,7 @@ impl Passage {
             edits,
             judged,
             approval: None,
+            sealed: proofs::Sealed::default(),
         })
         .await
     }

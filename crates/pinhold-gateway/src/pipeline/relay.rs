@@ -47,8 +47,10 @@ impl Passage {
 
     pub(super) async fn relay(&self, mut cleared: Cleared<'_>) -> Result<Reply, Refusal> {
         let (request, client) = (cleared.request, cleared.request.client());
-        // One approval covers all rounds, so the client cannot be left to run them.
-        let our_rounds = cleared.approval.is_some() || client.era() == Era::Handshake;
+        // One approval or signature covers all rounds, so the client cannot be left to run them.
+        let our_rounds = cleared.approval.is_some()
+            || cleared.sealed.detail.is_some()
+            || client.era() == Era::Handshake;
         if cleared.line.ready.live.connection.era() == Era::Handshake {
             if request.message.get("requestState").is_some() {
                 let message = "`requestState` is expired or unknown; start the request again";
@@ -132,6 +134,7 @@ impl Passage {
             original: Some(&request.message),
             edits: cleared.edits.iter().chain(round).cloned().collect(),
             name,
+            meta_edits: cleared.sealed.meta_edits.clone(),
             capabilities: Some(&line.access.declared),
             ..Outgoing::default()
         };

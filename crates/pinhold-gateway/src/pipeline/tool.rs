@@ -13,6 +13,7 @@ use pinhold_store::{Cause, Entry as Evidence, EntryKind};
 use pinhold_telemetry::{Outcome, ServerMetrics, Span};
 use serde_json::json;
 
+use super::proofs::{Carried, Sealed};
 use super::{Cleared, Line, Passage, Refusal, unambiguous};
 use crate::Gateway;
 use crate::catalogue::{Entry, View};
@@ -40,16 +41,21 @@ pub async fn call(gateway: Arc<Gateway>, request: Request) -> Reply {
         });
         return Refusal::Unpinned.reply_to_call(&request, "");
     };
-    let passage = Passage {
+    let mut passage = Passage {
         agent: client.scope.agent.clone(),
         gateway,
         world,
         slot,
     };
+    let carried = passage.unpack(&request.message);
     let mut trail = Trail::start(&passage, &request, &name);
 
     let mut tool = None;
-    let refusal = match passage.call(&request, &name, &mut tool).await {
+    let outcome = match carried {
+        Ok(carried) => passage.call(&request, &name, carried, &mut tool).await,
+        Err(refusal) => Err(refusal),
+    };
+    let refusal = match outcome {
         Ok(reply) => {
             trail.outcome = Outcome::Answered;
             return reply;
@@ -87,6 +93,7 @@ impl Passage {
         &self,
         request: &Request,
         name: &str,
+        mut carried: Option<Box<Carried>>,
         judged: &mut Option<Tool>,
     ) -> Result<Reply, Refusal> {
         let (client, arguments) = (request.client(), request.message.get("arguments"));
@@ -120,21 +127,33 @@ impl Passage {
             }
         };
         let tool = &*judged.get_or_insert_with(|| Tool::of(entry));
-        self.check_arguments(request, entry, arguments)?;
+        self.check_arguments(Some(request), entry, arguments)?;
+        let (params, mut proofs) = match carried.as_deref_mut() {
+            Some(Carried { bare, proofs }) => (Some(bare.root()), proofs.as_mut()),
+            None => (request.message.body(), None),
+        };
+        self.check_proofs(proofs.as_deref_mut(), &request.message, tool)?;
 
-        let governed = self.govern(request, tool).await?;
+        let mut governed = self.govern(params, tool).await?;
+        if let Some(proofs) = &proofs {
+            proofs.amend(&mut governed.reasons);
+        }
         let held = !governed.reasons.is_empty();
         if governed
             .reasons
             .iter()
             .any(|reason| reason.cause == Cause::Credential)
         {
-            Box::pin(self.refuse_credentials_beside_arguments(request)).await?;
+            Box::pin(self.refuse_credentials_beside_arguments(params)).await?;
         }
-        let approval = match held {
+        let mut approval = match held {
             true => Box::pin(self.approve(request, tool, governed.reasons)).await?,
             false => None,
         };
+        let signed = proofs.is_some();
+        if let Some(proofs) = proofs {
+            Box::pin(self.complete(proofs, tool, arguments, &mut approval)).await?;
+        }
         let line = if held { self.line(client).await? } else { line };
         let mut line = self.lease(request, line).await?;
         let weighty = held || tool.class == Class::Privileged;
@@ -142,11 +161,15 @@ impl Passage {
             line = Box::pin(self.check_again(line)).await?;
         }
         let judged = entry.served.is_some().then_some((Kind::Tool, tool.hash));
-        if weighty || !Arc::ptr_eq(&view, &line.ready.view) {
+        if weighty || signed || !Arc::ptr_eq(&view, &line.ready.view) {
             self.still_usable(&line.ready.view, judged, &tool.name)?;
         }
 
         let _place = self.take_place()?;
+        let sealed = match carried.is_some() || self.slot.server.sign_for.is_some() {
+            true => Box::pin(self.seal(carried, tool, arguments)).await?,
+            false => Sealed::default(),
+        };
         let would_stop = governed
             .would_stop
             .or_else(|| self.enforce_would_stop(entry));
@@ -156,6 +179,7 @@ impl Passage {
             would_stop.unwrap_or(governed.ground),
         );
         evidence.would_stop = would_stop.is_some();
+        evidence.detail = sealed.detail.as_ref();
         evidence.request = approval.as_ref().map_or("", |claim| &claim.request().id);
         let (log, evidence) = (
             self.gateway.store.log(),
@@ -170,6 +194,7 @@ impl Passage {
             return Err(Refusal::Left);
         }
 
+        (self.gateway.metrics.identity()).cleared(sealed.detail.is_some(), sealed.is_audited());
         let edits = merged
             .then(|| ("name", Some(Payload::string(&tool.name))))
             .into_iter()
@@ -182,15 +207,28 @@ impl Passage {
             edits,
             judged,
             approval,
+            sealed,
         })
         .await
     }
 
     /// An approver sees the arguments and nothing else, so a credential elsewhere cannot be approved.
-    async fn refuse_credentials_beside_arguments(&self, request: &Request) -> Result<(), Refusal> {
-        let rest = request.message.edited(&[("arguments", None)]).into_bytes();
-        let rest = Doc::parse(rest, pinhold_json::MAX_DEPTH).map_err(Refusal::own_fault)?;
-        let crossings = self.crossings(Some(rest.root())).await?;
+    async fn refuse_credentials_beside_arguments(
+        &self,
+        params: Option<Raw<'_>>,
+    ) -> Result<(), Refusal> {
+        let members = params.into_iter().flat_map(Raw::members);
+        let mut rest = Payload::json("{");
+        for (key, value) in members.filter(|(key, _)| !key.is_str("arguments")) {
+            rest.separate()
+                .push(key.bytes())
+                .push(":")
+                .push(value.bytes());
+        }
+        rest.push("}");
+        let rest =
+            Doc::parse(rest.into_bytes(), pinhold_json::MAX_DEPTH).map_err(Refusal::own_fault)?;
+        let crossings = self.crossings(Some(rest.root()), None).await?;
         let carried = crossings
             .iter()
             .any(|it| matches!(it, Crossing::Credential { .. }));
@@ -238,18 +276,15 @@ impl Passage {
         Ok(Entry::new(&self.slot, item))
     }
 
-    fn check_arguments(
+    pub(super) fn check_arguments(
         &self,
-        request: &Request,
+        request: Option<&Request>,
         entry: &Entry,
         arguments: Option<Raw>,
     ) -> Result<(), Refusal> {
         let (schema, params) = entry.checks();
-        if let Some(headers) = request
-            .headers
-            .as_ref()
-            .filter(|_| request.client().era() == Era::Modern)
-        {
+        let modern = request.filter(|request| request.client().era() == Era::Modern);
+        if let Some(headers) = modern.and_then(|request| request.headers.as_ref()) {
             params.check(headers, arguments).map_err(Refusal::Invalid)?;
         }
         if entry.class() == Class::ReadOnly && !self.world.policy.is_configured() {
@@ -316,7 +351,7 @@ impl Passage {
 }
 
 impl Tool {
-    fn of(entry: &Entry) -> Tool {
+    pub(super) fn of(entry: &Entry) -> Tool {
         Tool {
             name: entry.item.name.clone(),
             class: entry.class(),

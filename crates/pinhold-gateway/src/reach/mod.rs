@@ -2,6 +2,7 @@
 
 pub mod lists;
 mod login;
+mod spiffe;
 pub mod survey;
 
 use std::sync::{Arc, OnceLock};
@@ -101,6 +102,7 @@ impl Route {
                         authorizer: Some(authorizer),
                         ..remote(resolved)?
                     };
+                    let remote = spiffe::apply(config, name, remote).map_err(unreachable)?;
                     self.remote.get_or_init(|| remote)
                 }
             },

@@ -9,6 +9,7 @@ use pinhold_config::{Config, Time};
 use pinhold_core::visible;
 use pinhold_store::{Options, State, Store, Verdict};
 
+use super::identity::approve;
 use super::pin::select::on;
 use crate::cli::{Exit, Format, Global, block_on};
 use crate::context;
@@ -40,7 +41,12 @@ enum Action {
         /// Also let the call's credentials go to this server from now on
         #[arg(long, conflicts_with = "time")]
         allow_credential: bool,
+        /// A person's signature on the call, from `pinhold identity approve`
+        #[arg(long, value_name = "JWS", conflicts_with = "time")]
+        signature: Option<String>,
     },
+    /// Print what a person must sign, for a call that needs a signed approval
+    Statement { id: String },
     /// Refuse the call
     Reject {
         id: String,
@@ -85,6 +91,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
                 id,
                 time,
                 allow_credential,
+                signature,
             } => {
                 let verdict = match time {
                     Some(time) if time.get().is_zero() => bail!("`--for` needs a time above 0"),
@@ -92,7 +99,16 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
                     None if allow_credential => Verdict::AllowCredential,
                     None => Verdict::Approve,
                 };
-                desk.decide(&desk.find(&id).await?, verdict).await?;
+                let id = desk.find(&id).await?;
+                approve::attach(&desk.config, &desk.store, &id, signature.as_deref()).await?;
+                desk.decide(&id, verdict).await?;
+            }
+            Action::Statement { id } => {
+                let id = desk.find(&id).await?;
+                anstream::println!(
+                    "{}",
+                    approve::statement(&desk.config, &desk.store, &id).await?
+                );
             }
             Action::Reject { id, reason } => {
                 let id = desk.find(&id).await?;

@@ -3,6 +3,7 @@
 pub mod add;
 pub mod approvals;
 pub mod audit;
+pub mod auditor;
 pub mod block;
 pub mod classify;
 pub mod dashboard;
@@ -11,6 +12,7 @@ pub mod drill;
 pub mod explain;
 pub mod export;
 pub mod generate;
+pub mod identity;
 pub mod init;
 pub mod intake;
 pub mod log;

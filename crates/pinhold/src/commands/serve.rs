@@ -29,6 +29,11 @@ pub struct Args {
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     let config = context::load(global)?;
+    on_runtime(serve(args, global, config))
+}
+
+/// Runs a listener's work on as many threads as there are cores.
+pub fn on_runtime(work: impl Future<Output = anyhow::Result<Exit>>) -> anyhow::Result<Exit> {
     pinhold_system::process::raise_open_file_limit();
     // With one core to run on, a scheduler that can steal work only costs time.
     let mut runtime = match std::thread::available_parallelism().map_or(1, usize::from) {
@@ -36,26 +41,17 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
         _ => Builder::new_multi_thread(),
     };
     let runtime = runtime.enable_all().build()?;
-    let served = runtime.block_on(serve(args, global, config));
+    let served = runtime.block_on(work);
     runtime.shutdown_background();
     served
 }
 
 async fn serve(args: Args, global: &Global, config: Config) -> anyhow::Result<Exit> {
-    let address = resolve(
-        args.listen.as_ref().unwrap_or(&config.serve.listen),
-        "--listen",
-    )?;
-    if !address.ip().is_loopback() {
-        bail!(
-            "{address} is not a loopback address, and callers do not authenticate; listen on 127.0.0.1"
-        );
-    }
+    let listener = listen(&config, args.listen.as_ref())?;
     let admin = args
         .admin_listen
         .as_ref()
         .unwrap_or(&config.serve.admin_listen);
-    let listener = bind(address, "--listen")?;
     let admin = bind(resolve(admin, "--admin-listen")?, "--admin-listen")?;
 
     let mut signals = Signals::take_over()?;
@@ -70,24 +66,51 @@ async fn serve(args: Args, global: &Global, config: Config) -> anyhow::Result<Ex
     let console = pinhold_console::start(admin.into_std()?, options)?;
     let console_url = console.url().to_string();
     gateway.set_console_url(console_url.clone());
-    anstream::eprintln!("listening on http://{}/mcp", listener.local_addr()?);
+    let scheme = if gateway.has_tls() { "https" } else { "http" };
+    anstream::eprintln!("listening on {scheme}://{}/mcp", listener.local_addr()?);
     anstream::eprintln!("console on {console_url}");
     anstream::eprintln!(
         "log in to it with `{}`",
         context::command(global, "dashboard")
     );
 
+    until_stopped(&gateway, listener, &mut signals).await;
+    drop(console);
+    gateway.close().await?;
+    Ok(Exit::Clean)
+}
+
+/// Binds the gateway's address. Off loopback, callers must authenticate, and not in the clear.
+pub fn listen(config: &Config, given: Option<&String>) -> anyhow::Result<TcpListener> {
+    let (serve, option) = (&config.serve, "--listen");
+    let address = resolve(given.unwrap_or(&serve.listen), option)?;
+    if !address.ip().is_loopback() {
+        if !config.authenticates() {
+            bail!(
+                "{address} is not a loopback address, and callers do not authenticate; add them \
+                 as `[agents.NAME]`, or listen on 127.0.0.1"
+            );
+        }
+        if serve.tls.is_none() && !serve.mutual_tls && !serve.tls_ends_at_proxy {
+            bail!(
+                "{address} is not a loopback address, so it needs TLS; add `[serve.tls]`, or set \
+                 `serve.mutual_tls`, or `serve.tls_ends_at_proxy` if a proxy in front ends it"
+            );
+        }
+    }
+    bind(address, option)
+}
+
+/// Serves until a signal says to stop, and then until the calls in flight are answered.
+pub async fn until_stopped(gateway: &Arc<Gateway>, listener: TcpListener, signals: &mut Signals) {
     let serving = tokio::spawn(gateway.clone().serve_http(listener));
-    obey(&mut signals, &gateway).await;
+    obey(signals, gateway).await;
     gateway.drain();
     // A second signal does not wait for the calls in flight.
     tokio::select! {
         _ = serving => {}
-        () = obey(&mut signals, &gateway) => {}
+        () = obey(signals, gateway) => {}
     }
-    drop(console);
-    gateway.close().await?;
-    Ok(Exit::Clean)
 }
 
 fn resolve(address: &str, option: &str) -> anyhow::Result<SocketAddr> {
