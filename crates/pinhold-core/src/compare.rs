@@ -153,6 +153,27 @@ pub fn compare(
     Comparison { items, signals }
 }
 
+/// The findings in signed pins that nobody accepted, as when a rule is newer than the review.
+pub fn unaccepted_findings(pins: &Pins, scanner: &Scanner) -> Vec<Signal> {
+    let context = scan_context(pins, &[]);
+    let variants = pins
+        .iter()
+        .flat_map(|pin| pin.variants().map(move |variant| (pin, variant)));
+    let signals = variants.filter_map(|(pin, variant)| {
+        let mut found = findings(scanner, &variant.definition, &context);
+        found.retain(|it| !variant.accepted_findings.contains(&it.rule));
+        (!found.is_empty()).then(|| Signal {
+            kind: Some(pin.kind),
+            name: Some(quoted(&pin.name)),
+            pin_hash: Some(variant.hash),
+            runtime_hash: Some(variant.hash),
+            patterns: rules(&found),
+            ..Signal::new(SignalClass::PromptInjection, pins)
+        })
+    });
+    signals.collect()
+}
+
 /// A definition may mention any tool or prompt that its server has, or is pinned to have.
 pub(crate) fn scan_context(pins: &Pins, listings: &[Listing]) -> Context {
     let pinned = pins.of_kind(Kind::Tool).chain(pins.of_kind(Kind::Prompt));

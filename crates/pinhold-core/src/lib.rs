@@ -21,7 +21,7 @@ mod terms;
 mod visible;
 mod volatile;
 
-pub use compare::{Comparison, Item, Settings, State, compare, findings};
+pub use compare::{Comparison, Item, Settings, State, compare, findings, unaccepted_findings};
 pub use definition::{hash, malformed, name_of, page_definition, without_nulls};
 pub use digest::{Digest, DigestError};
 pub use listing::Listing;

@@ -51,7 +51,17 @@ impl Flow {
             Hit::Literal(anchor) => passages.add(anchor),
             Hit::Credential(found) if credentials.len() <= self.config.flow.max_marks => {
                 let mark = self.prints.mark(&found.secret(&json), found.kind);
-                credentials.extend(mark.map(|mark| (mark.hash, mark)));
+                // Under several layers of escapes, what the secret is has more than one reading.
+                let written = &json[found.range.clone()];
+                let layered = memchr::memmem::find(written, br"\\").is_some();
+                let as_written = layered
+                    .then(|| self.prints.mark(written, found.kind))
+                    .flatten();
+                credentials.extend(
+                    mark.into_iter()
+                        .chain(as_written)
+                        .map(|mark| (mark.hash, mark)),
+                );
             }
             Hit::Credential(_) => {}
         });

@@ -320,3 +320,17 @@ async fn injected_text_is_found_anywhere_however_it_is_escaped() {
     let seen = flow.inspect("db", message(&filler).root());
     assert!(seen.findings.is_empty() && !seen.needs_marks());
 }
+
+#[tokio::test]
+async fn a_secret_under_uneven_layers_of_escapes_is_found_as_it_came() {
+    let home = TempDir::new().unwrap();
+    let gateway = Gateway::start(&home, "a.toml", SERVERS).await;
+    let text = r#"\\\\\\\\\\"secret\":\"&x\\u00027y4517abc\/\"}"#;
+    gateway.receive("db", text).await.unwrap();
+    assert!(
+        gateway
+            .origins("other", text)
+            .await
+            .contains(&"db".to_owned())
+    );
+}

@@ -196,12 +196,19 @@ impl<'a> Raw<'a> {
             Kind::Bool => Value::Bool(self.bytes() == b"true"),
             Kind::Number => Value::Number(Number::from_checked(self.text())),
             Kind::String => Value::String(self.owned_string()),
-            Kind::Array => Value::Array(self.items().map(Raw::to_value_lossy).collect()),
-            Kind::Object => Value::Object(
-                self.members()
-                    .map(|(key, value)| (key.owned_string(), value.to_value_lossy()))
-                    .collect(),
-            ),
+            // Pins live as long as the gateway, and room to grow would double their size.
+            Kind::Array => {
+                let mut items = Vec::with_capacity(self.items().count());
+                items.extend(self.items().map(Raw::to_value_lossy));
+                Value::Array(items)
+            }
+            Kind::Object => {
+                let mut members = crate::Object::with_capacity(self.members().count());
+                for (key, value) in self.members() {
+                    members.insert(key.owned_string(), value.to_value_lossy());
+                }
+                Value::Object(members)
+            }
         }
     }
 

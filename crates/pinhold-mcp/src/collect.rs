@@ -5,9 +5,6 @@ use http::HeaderMap;
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 
-/// A peer's stated length reserves no more than this before the bytes arrive.
-const MOST_RESERVED: usize = 4 << 20;
-
 pub(crate) enum Unread {
     TooLarge,
     Broken,
@@ -32,7 +29,8 @@ pub(crate) async fn collect(mut body: Incoming, limit: usize) -> Result<Bytes, U
             if body.is_end_stream() {
                 return Ok(piece);
             }
-            whole.reserve(stated.min(MOST_RESERVED));
+            // Pages that the peer never fills are never touched, and cost nothing.
+            whole.reserve(stated);
         }
         whole.extend_from_slice(&piece);
     }

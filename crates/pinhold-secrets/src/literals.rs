@@ -12,6 +12,8 @@ const BLOCK: usize = 64;
 /// The tables look at this many bytes of a literal.
 const WINDOW: usize = 6;
 const PAIRS: [(usize, usize); 7] = [(0, 1), (1, 2), (0, 2), (2, 3), (1, 3), (3, 4), (4, 5)];
+/// Common words begin many literals, so this many bytes are compared at once before any loop.
+const HEAD: usize = 16;
 const SHORTEST: usize = 3;
 const SLOTS: usize = 2048;
 
@@ -21,6 +23,8 @@ pub(crate) struct Literals {
     tables: [[u8; BLOCK]; PAIRS.len()],
     /// By a hash of its first three bytes, one more than the index of a literal.
     slots: Box<[u16; SLOTS]>,
+    /// For each literal, its first bytes with case folded, and a mask of as many as it has.
+    heads: Vec<(u128, u128)>,
     /// For each literal, one more than the index of the next one in its slot.
     chain: Vec<u16>,
 }
@@ -39,6 +43,15 @@ impl Literals {
         Self {
             level: Level::new(),
             tables: tables(&literals),
+            heads: literals
+                .iter()
+                .map(|literal| {
+                    (
+                        head(literal),
+                        u128::MAX >> (8 * HEAD.saturating_sub(literal.len())),
+                    )
+                })
+                .collect(),
             literals,
             slots,
             chain,
@@ -97,8 +110,10 @@ impl Literals {
                 let mut number = rest
                     .first_chunk()
                     .map_or(0, |start| self.slots[slot(start)]);
+                let seen = head(rest);
                 while let Some(index) = usize::from(number).checked_sub(1) {
-                    if starts_with(rest, self.literals[index]) {
+                    let (wanted, mask) = self.heads[index];
+                    if (seen ^ wanted) & mask == 0 && starts_with(rest, self.literals[index]) {
                         hit(at, index);
                     }
                     number = self.chain[index];
@@ -116,6 +131,16 @@ pub(crate) fn starts_with(text: &[u8], prefix: &[u8]) -> bool {
             .iter()
             .zip(text)
             .all(|(a, b)| a == b || a.eq_ignore_ascii_case(b))
+}
+
+#[inline]
+fn head(text: &[u8]) -> u128 {
+    let bytes = text.first_chunk().copied().unwrap_or_else(|| {
+        let mut padded = [0; HEAD];
+        padded[..text.len()].copy_from_slice(text);
+        padded
+    });
+    u128::from_le_bytes(bytes) | u128::from_le_bytes([0x20; HEAD])
 }
 
 #[inline]

@@ -4,11 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::sync::Arc;
 
-use pinhold_core::{Decision, Item, Kind, Settings, Severity, Signal, SignalClass, State, compare};
+use pinhold_core::{
+    Item, Kind, Settings, Severity, Signal, SignalClass, State, compare, unaccepted_findings,
+};
 use pinhold_store::{ItemState, ServerCheck};
 use pinhold_telemetry::{Level, ToolCounts};
 
-use super::view::offered;
 use super::{View, backlog, quarantine};
 use crate::Gateway;
 use crate::world::Slot;
@@ -113,7 +114,7 @@ pub fn report_view(
         absent,
     ));
     if slot.enforces() {
-        gateway.spawn(report_findings(gateway.clone(), slot.clone(), view.clone()));
+        gateway.spawn(report_findings(gateway.clone(), slot.clone()));
     }
     new_drift
 }
@@ -157,18 +158,11 @@ async fn report_removed(
 }
 
 /// A rule that is newer than the review may find something in a signed pin.
-async fn report_findings(gateway: Arc<Gateway>, slot: Arc<Slot>, view: Arc<View>) {
-    let (world, scanned) = (gateway.world.load_full(), slot.clone());
-    let findings = tokio::task::spawn_blocking(move || {
-        let listing = offered(&scanned, view.shown.as_ref()?);
-        let nobody = pinhold_core::PinnedNames::new([]);
-        let mut signals = compare(scanned.pins(), &listing, &world.settings, &nobody).signals;
-        signals.retain(|it| {
-            it.class == SignalClass::PromptInjection && it.enforced == Decision::Allowed
-        });
-        Some(signals)
-    });
-    if let Ok(Some(findings)) = findings.await {
+async fn report_findings(gateway: Arc<Gateway>, slot: Arc<Slot>) {
+    let (scanner, scanned) = (gateway.world.load().settings.scanner.clone(), slot.clone());
+    let findings =
+        tokio::task::spawn_blocking(move || unaccepted_findings(scanned.pins(), &scanner));
+    if let Ok(findings) = findings.await {
         report(&gateway, &slot, "findings", &findings, []);
     }
 }

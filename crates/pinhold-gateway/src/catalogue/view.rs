@@ -268,7 +268,7 @@ impl View {
 }
 
 /// The listing without the tools that the settings hide, which are then no concern of ours.
-pub fn offered(slot: &Slot, shown: &Shown) -> Listing {
+fn offered(slot: &Slot, shown: &Shown) -> Listing {
     let mut listing = shown.listing();
     let name =
         |tool: &'_ Value| pinhold_core::name_of(Kind::Tool, tool).map(|it| slot.server.offers(it));
