@@ -134,8 +134,8 @@ def test_an_open_page_closes_when_its_login_ends(project, mock, new_page):
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 375)])
 def test_every_page_passes_axe_and_fits(project, mock, new_page, tools, scheme, width):
     gateway = serve(project, mock)
-    project.run("intake", "crm", status=None)
-    project.run("drill", status=None)
+    project.run("intake", "crm")
+    project.run("drill")
     mock.tools[0] = tool("get_user", f"Find a user\u200b by id. {POISON}")
     mock.tools.append(tool("get_usr", "Look up a user."))
     hold(gateway, id=1, why={"ticket": 7})
@@ -158,6 +158,9 @@ def test_every_page_passes_axe_and_fits(project, mock, new_page, tools, scheme, 
     for path in PAGES:
         visit(page, gateway.admin_url + path)
         check()
+    for path, report in [("/drill", "#latest"), ("/servers/crm", "#intake")]:
+        page.goto(gateway.admin_url + path)
+        expect(page.locator(f"{report} tbody tr").first).to_be_visible()
     page.goto(f"{gateway.admin_url}/approvals")
     page.locator("article h2 a").click()
     expect(page.get_by_role("heading", name="Held call")).to_be_visible()
