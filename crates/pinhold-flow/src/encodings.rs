@@ -18,7 +18,7 @@ const REACH: usize = 4 * TAIL;
 /// Calls `read` with each reading of the JSON text `json`.
 pub(crate) fn readings(json: &[u8], read: &mut dyn FnMut(&[u8])) {
     descend(&unescape(json), DEPTH, read);
-    if memchr::memmem::find(json, br"\\").is_some() {
+    if memchr::memmem::find(json, br"\\\").is_some() {
         read(&pinhold_secrets::reveal(json));
     }
 }

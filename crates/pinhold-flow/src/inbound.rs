@@ -53,7 +53,7 @@ impl Flow {
                 let mark = self.prints.mark(&found.secret(&json), found.kind);
                 // Under several layers of escapes, what the secret is has more than one reading.
                 let written = &json[found.range.clone()];
-                let layered = memchr::memmem::find(written, br"\\").is_some();
+                let layered = memchr::memmem::find(written, br"\\\").is_some();
                 let as_written = layered
                     .then(|| self.prints.mark(written, found.kind))
                     .flatten();

@@ -84,7 +84,7 @@ impl Writer {
         loop {
             let (parcels, lost, closed) = self.take();
             // Even with nothing to write, so that recovery shows without a call to prove it.
-            if !parcels.is_empty() || self.failing_since.is_some() {
+            if !parcels.is_empty() || lost > 0 || self.failing_since.is_some() {
                 self.settle(parcels, lost);
             }
             if self.failing_since.is_none() {
@@ -109,7 +109,7 @@ impl Writer {
             (self.failing_since.is_some() || self.has_spool()).then(|| Instant::now() + RETRY);
         let (wake, due) = (&self.shared.wake, retry.or(self.checkpoint_due()));
         let mut queue = self.shared.queue.lock();
-        while queue.parcels.is_empty() && !queue.closed {
+        while queue.parcels.is_empty() && !queue.closed && (queue.lost == 0 || retry.is_some()) {
             match due {
                 Some(due) if wake.wait_until(&mut queue, due).timed_out() => break,
                 Some(_) => {}
