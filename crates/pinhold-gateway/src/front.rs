@@ -13,7 +13,7 @@ use tokio::net::{TcpListener, TcpStream};
 
 use crate::door::{self, Door};
 use crate::world::World;
-use crate::{Gateway, LOCAL_AGENT, Role, pipeline, reach};
+use crate::{Gateway, LOCAL_AGENT, Role, pipeline};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
 /// How long calls in flight may take to finish once the gateway has been told to stop.
@@ -32,8 +32,7 @@ impl Gateway {
     }
 
     pub async fn serve_http(self: Arc<Self>, listener: TcpListener) {
-        let limits = &self.config().limits;
-        let mut endpoint = Endpoint::new(self.front(), limits.sessions, limits.idle.get());
+        let mut endpoint = Endpoint::new(self.front());
         if self.store.is_shared() {
             endpoint.share_sessions(self.store.derive_key("session ids"));
         }
@@ -80,7 +79,7 @@ impl Gateway {
     }
 
     fn front(self: &Arc<Self>) -> Front {
-        Front::new(self.clone(), reach::limits(&self.config()))
+        Front::new(self.clone())
     }
 }
 

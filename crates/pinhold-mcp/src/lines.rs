@@ -44,6 +44,10 @@ impl Lines {
         }
     }
 
+    pub fn set_limit(&mut self, limit: usize) {
+        self.limit = limit;
+    }
+
     pub(crate) fn for_events(limit: usize) -> Lines {
         Lines {
             other_end: b'\r',

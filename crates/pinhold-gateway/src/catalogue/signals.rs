@@ -160,8 +160,7 @@ async fn report_removed(
 /// A rule that is newer than the review may find something in a signed pin.
 async fn report_findings(gateway: Arc<Gateway>, slot: Arc<Slot>) {
     let (scanner, scanned) = (gateway.world.load().settings.scanner.clone(), slot.clone());
-    let findings =
-        tokio::task::spawn_blocking(move || unaccepted_findings(scanned.pins(), &scanner));
+    let findings = super::in_turn(move || unaccepted_findings(scanned.pins(), &scanner));
     if let Ok(findings) = findings.await {
         report(&gateway, &slot, "findings", &findings, []);
     }

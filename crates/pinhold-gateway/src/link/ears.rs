@@ -75,6 +75,24 @@ impl Ears {
         !self.callers.lock().is_empty()
     }
 
+    /// How long all its requests have waited for answers from clients that have no session. Nothing
+    /// shows whether such a client will ever come back.
+    pub fn unanswered_for(&self) -> Option<Duration> {
+        let callers = self.callers.lock();
+        let waits = callers.values().map(|caller| {
+            let sessionless = caller.outlet.client().session.is_none();
+            let asked = caller
+                .heard
+                .filter(|_| sessionless && caller.being_asked > 0);
+            asked.map(|asked| asked.elapsed())
+        });
+        waits.min().flatten()
+    }
+
+    pub fn cancel_all(&self) {
+        (self.callers.lock().values()).for_each(|caller| caller.outlet.close());
+    }
+
     pub fn take_deferred(&self) -> Vec<(Message, Answerer)> {
         std::mem::take(&mut self.deferred.lock())
     }

@@ -23,6 +23,9 @@ use crate::reach::{Route, Way, first_spoken, pinned_era};
 use crate::world::{Slot, World, next_serial};
 use crate::{Gateway, Role};
 
+/// How long a question may go unanswered before its connection can be given to another call.
+const ANSWER_TIME: Duration = Duration::from_secs(30);
+
 /// What lasts for as long as a server is reached in the same way.
 pub struct Upstream {
     pub name: Arc<str>,
@@ -152,6 +155,12 @@ impl Gateway {
             return Ok((access, ready));
         }
         match Box::pin(self.search(world, slot, Some(client), need)).await {
+            // A reload has changed how the server is reached.
+            Err(fault) if slot.upstream.retired.load(Relaxed) => {
+                let world = self.world.load_full();
+                let slot = world.slots.get(&slot.name).ok_or(fault)?;
+                Box::pin(self.search(&world, slot, Some(client), need)).await
+            }
             // The link was retired, or its server died, just as we came to it.
             Err(Fault::Unsent) => Box::pin(self.search(world, slot, Some(client), need)).await,
             outcome => outcome,
@@ -253,7 +262,10 @@ impl Gateway {
         if !fits(links.len()) && !fits(own.count()) {
             // An agent that is over its share makes room among its own.
             let among = (links.len() < most).then_some(&*key.agent);
-            make_room(&mut links, slot, among).ok_or_else(|| {
+            let patience = ANSWER_TIME.min(world.config.limits.idle.get());
+            let room = make_room(&mut links, slot, among)
+                .or_else(|| give_up_waiting(&mut links, among, patience));
+            room.ok_or_else(|| {
                 Fault::Unreachable(format!(
                     "this agent's share of its {most} {setting} is in use (`limits.{setting}`)"
                 ))
@@ -285,6 +297,25 @@ fn make_room(links: &mut HashMap<Key, Arc<Link>>, slot: &Slot, agent: Option<&st
         .filter(|(key, _)| agent.is_none_or(|agent| agent == &*key.agent))
         .filter_map(|(key, link)| Some((worth(link)?, key)))
         .max_by_key(|it| it.0)?;
+    links.remove(&key.clone()).map(|link| link.retire())
+}
+
+/// Cancels the call that has waited longest for an answer, beyond `patience`, and retires its link.
+fn give_up_waiting(
+    links: &mut HashMap<Key, Arc<Link>>,
+    agent: Option<&str>,
+    patience: Duration,
+) -> Option<()> {
+    let (_, key, ready) = links
+        .iter()
+        .filter(|(key, _)| key.session.is_none() && agent.is_none_or(|agent| agent == &*key.agent))
+        .filter_map(|(key, link)| {
+            let ready = link.current()?;
+            Some((ready.live.ears.unanswered_for()?, key, ready))
+        })
+        .max_by_key(|it| it.0)
+        .filter(|it| it.0 > patience)?;
+    ready.live.ears.cancel_all();
     links.remove(&key.clone()).map(|link| link.retire())
 }
 

@@ -60,6 +60,7 @@ pub async fn pinned(gateway: Arc<Gateway>, request: Request, kind: Kind) -> Repl
                         && passage.policy_shows(name, entry.class())))
         };
         let sifted = snapshot.quarantines(&slot.name).next().is_some()
+            || !slot.upstream.unsaved.lock().is_empty()
             || !snapshot.blocks().is_empty()
             || world.policy.hides_tools();
         view.list(kind, form, sifted.then_some(&keep), &mut array);

@@ -37,6 +37,15 @@ pub struct ClientState {
 }
 
 impl Handler for Gateway {
+    fn limits(&self) -> pinhold_mcp::Limits {
+        crate::reach::limits(&self.world.load().config)
+    }
+
+    fn session_limits(&self) -> (usize, std::time::Duration) {
+        let limits = &self.world.load().config.limits;
+        (limits.sessions, limits.idle.get())
+    }
+
     fn handle(self: Arc<Self>, request: Request) -> BoxFuture<'static, Reply> {
         match &*request.message.method() {
             "tools/call" => pipeline::call(self, request).boxed(),

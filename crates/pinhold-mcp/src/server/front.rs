@@ -16,8 +16,7 @@ use super::parked::Parked;
 use super::{Client, Handler, Outlet, Reply, Request, Scope};
 use crate::protocol::HANDSHAKE_VERSIONS;
 use crate::{
-    Capabilities, Era, Limits, LogLevel, MODERN_VERSION, Message, Payload, RpcError, code, meta,
-    mirror,
+    Capabilities, Era, LogLevel, MODERN_VERSION, Message, Payload, RpcError, code, meta, mirror,
 };
 
 /// Clients choose their capabilities freely, so both the table of them and each entry are bounded.
@@ -26,18 +25,16 @@ const LARGEST_CAPABILITIES: usize = 16 << 10;
 
 pub struct Front {
     pub(super) handler: Arc<dyn Handler>,
-    pub(super) limits: Limits,
     parked: Arc<Parked>,
     known: Mutex<HashMap<u64, Arc<Client>>>,
     hasher: RandomState,
 }
 
 impl Front {
-    pub fn new(handler: Arc<dyn Handler>, limits: Limits) -> Front {
+    pub fn new(handler: Arc<dyn Handler>) -> Front {
         let (parked, known, hasher) = Default::default();
         Front {
             handler,
-            limits,
             parked,
             known,
             hasher,

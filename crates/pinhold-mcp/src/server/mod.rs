@@ -15,6 +15,7 @@ mod shares;
 pub mod stdio;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
@@ -23,7 +24,7 @@ pub use front::Front;
 pub use outlet::{Outlet, Question};
 pub use shares::{Shares, is_fair};
 
-use crate::{Message, Payload, RpcError};
+use crate::{Limits, Message, Payload, RpcError};
 
 /// A `result` object or an error.
 pub type Reply = Result<Payload, RpcError>;
@@ -42,6 +43,14 @@ impl Request {
 }
 
 pub trait Handler: Send + Sync + 'static {
+    /// Asked for each message, so that a change applies at once.
+    fn limits(&self) -> Limits;
+
+    /// How many HTTP sessions there may be, and how long an unused one is kept.
+    fn session_limits(&self) -> (usize, Duration) {
+        (0, Duration::ZERO)
+    }
+
     /// Dropping the future cancels the request.
     fn handle(self: Arc<Self>, request: Request) -> BoxFuture<'static, Reply>;
 

@@ -203,7 +203,7 @@ impl Outlet {
     }
 
     /// Ends the request: nothing more reaches the caller through this outlet.
-    pub(super) fn close(&self) {
+    pub fn close(&self) {
         self.set(Flag::Cancelled);
         if self.has(Flag::Asking) {
             self.0.round.lock().asking.clear();

@@ -67,7 +67,7 @@ impl Parked {
         let mut entries = self.0.lock();
         let fits = entries
             .get(state)
-            .is_some_and(|entry| entry.work.subject == subject);
+            .is_some_and(|entry| entry.work.subject == subject && !entry.work.outlet.has_left());
         let Some(entry) = fits.then(|| entries.remove(state)).flatten() else {
             return Err(RpcError::invalid_params(
                 "`requestState` is expired, used up or from another request; start the request again",
@@ -81,7 +81,7 @@ impl Parked {
     pub fn sweep(&self) {
         let mut entries = self.0.lock();
         let expired: Vec<_> = entries
-            .extract_if(|_, e| e.since.elapsed() > PATIENCE)
+            .extract_if(|_, e| e.since.elapsed() > PATIENCE || e.work.outlet.has_left())
             .collect();
         drop(entries);
         drop(expired);

@@ -37,7 +37,7 @@ pub async fn serve(
     mut input: impl AsyncRead + Unpin,
     mut output: impl AsyncWrite + Unpin,
 ) {
-    let mut lines = Lines::new(front.limits.message);
+    let mut lines = Lines::new(0);
     let session = super::client::mint();
     let mut peer = Peer {
         front,
@@ -53,6 +53,7 @@ pub async fn serve(
     let (mut reading, mut unflushed) = (true, false);
 
     while reading || !exchanges.is_empty() || backlog.len() > 0 || unflushed {
+        lines.set_limit(peer.front.handler.limits().message);
         let room = backlog.len() < BACKLOG;
         let pushed = peer.greeted.as_ref().map(|client| &client.mailbox);
         let pushed = poll_fn(|cx| pushed.map_or(std::task::Poll::Pending, |m| m.poll_next(cx)));
@@ -101,7 +102,7 @@ async fn write(
 
 impl Peer {
     fn receive(&mut self, line: Line, in_flight: usize) -> Result<Option<Exchange>, Payload> {
-        let limits = self.front.limits;
+        let limits = self.front.handler.limits();
         let message = match line {
             Line::TooLong(salvage) => {
                 return Err(refuse(salvage, &Invalid::TooLarge(limits.message)));

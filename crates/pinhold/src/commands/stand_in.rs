@@ -40,7 +40,7 @@ pub fn run(args: Args, _: &Global) -> anyhow::Result<Exit> {
             agent: "client".into(),
             server: None,
         };
-        stdio::serve(Front::new(Arc::new(args), LIMITS), scope, input, output).await;
+        stdio::serve(Front::new(Arc::new(args)), scope, input, output).await;
         Ok(Exit::Clean)
     })
 }
@@ -122,6 +122,10 @@ impl Args {
 }
 
 impl Handler for Args {
+    fn limits(&self) -> Limits {
+        LIMITS
+    }
+
     fn handle(self: Arc<Self>, request: Request) -> BoxFuture<'static, Reply> {
         std::future::ready(self.answer(&request)).boxed()
     }

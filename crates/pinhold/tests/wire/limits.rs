@@ -149,6 +149,79 @@ fn calls_in_flight_are_capped() {
 }
 
 #[test]
+fn an_agent_that_takes_all_it_can_leaves_calls_and_sessions_for_another() {
+    let agents = ["greedy", "modest"]
+        .map(|name| format!("[agents.{name}]\ntoken = \"{name}-0123456789abcdef\"\n"));
+    let settings = format!("[limits]\ncalls = 5\nsessions = 5\n{}", agents.concat());
+    let rig = PLAIN.rig_with(&PLAIN.mock(), &settings, "");
+    let connect = |name: &str| {
+        let token = format!("Bearer {name}-0123456789abcdef");
+        rig.dial()
+            .header("Authorization", &token)
+            .connect(Era::Legacy)
+    };
+    let done = Latch::default();
+    let latch = done.clone();
+    rig.mock.on_tool("get_user", move |_| {
+        latch.wait();
+        Reply::Default
+    });
+    let greedy = [(); 4].map(|()| connect("greedy"));
+    let calls = greedy
+        .each_ref()
+        .map(|it| it.start_call("get_user", json!({})));
+    rig.mock.wait_for("tools/call", 4);
+    assert_names(&greedy[0].call("list_orders", json!({})), "calls");
+    let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}});
+    assert_names(&greedy[0].request("initialize", hello), "sessions");
+
+    assert_works(&connect("modest"));
+    assert_eq!(rig.mock.calls().len(), 5);
+    done.open();
+    assert!(calls.iter().all(|call| call.wait().succeeded()));
+}
+
+#[test]
+fn a_tightened_limit_reaches_clients_that_are_connected() {
+    for route in fronts() {
+        let rig = route.rig();
+        let (client, large) = (rig.client(), json!({"note": "a ".repeat(50_000)}));
+        assert!(client.call("get_user", large.clone()).succeeded());
+        rig.project.append("[limits]\nmessage = \"64KiB\"");
+        wait_until("the limit", || {
+            !client.call("get_user", large.clone()).succeeded()
+        });
+        assert_names(&client.call("get_user", large), "message");
+        assert_works(&client);
+    }
+}
+
+#[test]
+fn questions_that_nobody_answers_do_not_lock_others_out() {
+    let route = Route {
+        client: Era::Modern,
+        upstream: Transport::Stdio,
+        ..PLAIN
+    };
+    let rig = route.rig_with(&route.mock(), "[limits]\nprocesses = 2\nidle = \"5s\"", "");
+    rig.mock.on_tool("get_user", |request| {
+        request.ask("elicitation/create", elicitation("Who?"), |_| {
+            Reply::Default
+        })
+    });
+    let dial = rig.dial().capabilities(json!({"elicitation": {}}));
+    let client = dial.connect(Era::Modern);
+    // More than there are processes, and each is left at its first question.
+    for _ in 0..3 {
+        wait_until("a process", || {
+            let reply = client.start_call("get_user", json!({})).wait();
+            reply.raw.contains("input_required")
+        });
+    }
+    assert_eq!(calls_of(&rig.mock, "get_user"), 3);
+}
+
+#[test]
 fn abandoned_sessions_do_not_lock_new_clients_out() {
     let rig = PLAIN.rig_with(&PLAIN.mock(), "[limits]\nsessions = 3", "");
     let clients: Vec<_> = (0..10).map(|_| rig.client()).collect();

@@ -60,8 +60,8 @@ struct Sender {
 }
 
 impl Endpoint {
-    pub fn new(front: Front, most_sessions: usize, idle: Duration) -> Endpoint {
-        let sessions = Sessions::new(front.handler.clone(), most_sessions, idle);
+    pub fn new(front: Front) -> Endpoint {
+        let sessions = Sessions::new(front.handler.clone());
         Endpoint { front, sessions }
     }
 
@@ -109,11 +109,12 @@ impl Endpoint {
     }
 
     async fn post(&self, scope: Scope, headers: HeaderMap, body: Incoming) -> Response {
-        let bytes = match self.read(&headers, body).await {
+        let limits = self.front.handler.limits();
+        let bytes = match Self::read(&headers, body, limits.message).await {
             Ok(bytes) => bytes,
             Err(refusal) => return refusal.reply(None),
         };
-        let message = match Message::parse(bytes.clone(), self.front.limits) {
+        let message = match Message::parse(bytes.clone(), limits) {
             Ok(message) => message,
             Err(invalid) => {
                 return Refusal::from(RpcError::from(&invalid))
@@ -145,13 +146,12 @@ impl Endpoint {
         response
     }
 
-    async fn read(&self, headers: &HeaderMap, body: Incoming) -> Result<Bytes, Refusal> {
+    async fn read(headers: &HeaderMap, body: Incoming, limit: usize) -> Result<Bytes, Refusal> {
         // A web page can post other types across origins without asking the browser first.
         if !crate::collect::has_type(headers, "application/json") {
             let message = format!("set the `{CONTENT_TYPE}` header to `application/json`");
             return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message));
         }
-        let limit = self.front.limits.message;
         match tokio::time::timeout(UPLOAD_TIME, collect(body, limit)).await {
             Ok(Ok(bytes)) => Ok(bytes),
             Ok(Err(Unread::TooLarge)) => Err(Refusal(

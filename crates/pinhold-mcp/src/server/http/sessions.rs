@@ -5,7 +5,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use http::{HeaderMap, HeaderValue, StatusCode};
 use parking_lot::Mutex;
@@ -29,8 +29,6 @@ pub(super) struct Sessions {
     pub passports: Option<Passports>,
     table: Mutex<Table>,
     handler: Arc<dyn Handler>,
-    capacity: usize,
-    idle: Duration,
 }
 
 #[derive(Default)]
@@ -63,13 +61,11 @@ impl Session {
 }
 
 impl Sessions {
-    pub fn new(handler: Arc<dyn Handler>, capacity: usize, idle: Duration) -> Sessions {
+    pub fn new(handler: Arc<dyn Handler>) -> Sessions {
         Sessions {
             passports: None,
             table: Mutex::default(),
             handler,
-            capacity,
-            idle,
         }
     }
 
@@ -86,15 +82,16 @@ impl Sessions {
 
     /// Gives the session that is there already, if another request was quicker to revive it.
     fn insert(&self, id: HeaderValue, client: Arc<Client>) -> Result<Arc<Session>, Refusal> {
+        let (capacity, _) = self.handler.session_limits();
         let (mut table, agent) = (self.table.lock(), &client.scope.agent);
         if let Some((session, _)) = table.open.get(&id) {
             return Ok(session.clone());
         }
-        let (mut evicted, mut placed) = (Vec::new(), table.shares.take(agent, self.capacity));
+        let (mut evicted, mut placed) = (Vec::new(), table.shares.take(agent, capacity));
         // Most clients never say goodbye. An agent's own quietest sessions make room.
         while !placed && let Some(quietest) = table.quietest(agent) {
             evicted.extend(table.remove(&quietest));
-            placed = table.shares.take(agent, self.capacity);
+            placed = table.shares.take(agent, capacity);
         }
         let session = placed.then(|| {
             let session = Arc::new(Session {
@@ -109,8 +106,7 @@ impl Sessions {
         evicted.iter().for_each(|session| self.close(session));
         session.ok_or_else(|| {
             let message = format!(
-                "this agent's share of {} sessions is in use (`limits.sessions`); end one, or try again later",
-                self.capacity
+                "this agent's share of {capacity} sessions is in use (`limits.sessions`); end one, or try again later"
             );
             Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message)
         })
@@ -154,7 +150,7 @@ impl Sessions {
         let session = self.find(scope, headers)?;
         let mut table = self.table.lock();
         table.remove(&headers[mirror::SESSION]);
-        if table.ended.len() >= self.capacity {
+        if table.ended.len() >= self.handler.session_limits().0 {
             table.ended.clear();
         }
         let name = session.client.shared_name();
@@ -166,6 +162,7 @@ impl Sessions {
     }
 
     pub fn sweep(&self) {
+        let (_, idle) = self.handler.session_limits();
         let (now, mut table) = (Instant::now(), self.table.lock());
         let Table { open, shares, .. } = &mut *table;
         let expired: Vec<_> = open
@@ -173,7 +170,7 @@ impl Sessions {
                 if session.used.swap(false, Relaxed) || session.is_busy() {
                     *since = now;
                 }
-                now - *since > self.idle
+                now - *since > idle
             })
             .map(|(_, (session, _))| session)
             .inspect(|session| shares.give_back(&session.client.scope.agent))
