@@ -171,16 +171,24 @@ def idle(settings: Settings) -> Figures:
 def streams(settings: Settings) -> Figures:
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    with rig(settings, "json", 10_000) as bench:
+    with rig(settings, "json", 50, pinned=False) as bench:
+        servers = [SERVER, *(f"{SERVER}{number}" for number in range(1, 200))]
+        for server in servers[1:]:
+            bench.project.add(server, bench.mock_url)
+        bench.pin()
         proxy = bench.pinhold()
-        if len(Session(proxy.url).ask(LIST)["tools"]) != 10_000:
+        merged = proxy.url.removesuffix(f"/{SERVER}")
+        if len(Session(merged).ask(LIST)["tools"]) != 10_000:
             raise Invalid("the list was incomplete")
-        opened = [Session(proxy.url).listen() for _ in range(10_000)]
+        urls = [merged] * 5_000 + [f"{merged}/{server}" for server in servers] * 25
+        opened = [Session(url).listen() for url in urls]
         time.sleep(SETTLE)
         if len(os.listdir(f"/proc/{proxy.pid}/fd")) < len(opened):
             raise Invalid("the streams did not stay open")
-        detail = f"a session for each stream; peak {memory(proxy.pid, 'VmHWM'):.0f} MiB"
-        yield Figure("Memory, 10,000 tools and streams", memory(proxy.pid), "MiB", 300, detail)
+        peak = memory(proxy.pid, "VmHWM")
+        detail = f"a session for each stream, half of them of all servers; peak {peak:.0f} MiB"
+        name = "Memory, 200 servers, 10,000 tools and streams"
+        yield Figure(name, memory(proxy.pid), "MiB", 300, detail)
 
 
 def command_cost(bench: Rig, *args: str) -> tuple[float, float]:
