@@ -1,4 +1,4 @@
-"""Agents that work through nginx, an approver at each replica, and a watch on one replica's resources.
+"""Agents that work through nginx, approvers, and a watch on one replica's resources.
 
 Each piece of work has a number of its own, `n`, which the server records and sends back.
 """

@@ -37,8 +37,9 @@ class Postgres:
         self._run(*f"{new} -subj /CN=localhost {signed} {uses}".split())
         self.start()
 
-    def start(self) -> None:
-        options = f"-h 127.0.0.1 -p {self.port} -k '' -c ssl=on -c fsync=off -c max_connections=200"
+    def start(self, fsync: bool = False) -> None:
+        options = f"-h 127.0.0.1 -p {self.port} -k '' -c ssl=on -c max_connections=200"
+        options += f" -c fsync={fsync}"
         self._run(self._programs / "pg_ctl", "-D", "data", "-wl", "log", "-o", options, "start")
 
     def crash(self) -> None:
