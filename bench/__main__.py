@@ -11,10 +11,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+from . import identity, rows
 from .load import Invalid
 from .rig import CORES, Settings
-from .rows import ROWS
 
+ROWS = rows.ROWS | identity.ROWS
 DEBIAN_PACKAGES = {
     "nginx": "nginx-light",
     "wrk": "wrk",

@@ -59,7 +59,7 @@ def result_in(reply: bytes) -> Any:
 class Session:
     """A client's session on one HTTP connection."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, token: str = "") -> None:
         self.url = url
         self.path = urlsplit(url).path
         self.connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=120)
@@ -68,6 +68,8 @@ class Session:
             "Accept": "application/json, text/event-stream",
             "MCP-Protocol-Version": VERSION,
         }
+        if token:
+            self.headers["Authorization"] = f"Bearer {token}"
         self.ask(OPEN)
         self.post(OPENED)
 
@@ -98,9 +100,11 @@ def calls_at(client: "Session | Pipe") -> int:
     return int(client.ask(call("get_count"))["content"][0]["text"])
 
 
-def wrk(rig: Rig, url: str, work: Work, connections: int, seconds: int) -> tuple[int, float]:
+def wrk(
+    rig: Rig, url: str, work: Work, connections: int, seconds: int, token: str = ""
+) -> tuple[int, float]:
     """The number of replies, and their median latency in µs."""
-    direct, session = Session(rig.mock_url), Session(url)
+    direct, session = Session(rig.mock_url), Session(url, token)
     result = session.ask(work)
     if unordered(result) != unordered(direct.ask(work)):
         raise Invalid(f"{url} does not return the mock's result")
@@ -124,7 +128,7 @@ def wrk(rig: Rig, url: str, work: Work, connections: int, seconds: int) -> tuple
 def cpu_over_http(rig: Rig, proxy: Proxy, work: Work, connections: int) -> float:
     """CPU µs per request."""
     before = cpu_seconds(proxy.pid)
-    replies, _ = wrk(rig, proxy.url, work, connections, rig.settings.seconds)
+    replies, _ = wrk(rig, proxy.url, work, connections, rig.settings.seconds, proxy.token)
     time.sleep(SETTLE)
     return (cpu_seconds(proxy.pid) - before) / replies * 1e6
 

@@ -55,6 +55,7 @@ class Settings:
 class Proxy:
     url: str
     pid: int
+    token: str = ""
 
 
 @contextlib.contextmanager

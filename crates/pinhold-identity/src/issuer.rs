@@ -55,25 +55,38 @@ impl Issuer {
         }
     }
 
-    pub async fn verify(&self, token: &str, audience: &str) -> Result<Claims, Rejection> {
-        let attempt = |oldest| {
+    /// A token that the keys at hand verify never waits for the issuer.
+    pub async fn verify(
+        self: &Arc<Self>,
+        token: &str,
+        audience: &str,
+    ) -> Result<Claims, Rejection> {
+        let attempt = || {
             let fetched = self.fetched.read().clone();
-            let fetched = fetched.filter(|it| it.at.elapsed() < oldest);
+            let fetched = fetched.filter(|it| it.at.elapsed() < GIVE_UP_AFTER);
             let fetched = fetched.ok_or(Rejection::IssuerDown)?;
-            fetched.keys.verify(token, Some(&fetched.name), audience)
+            let claims = fetched.keys.verify(token, Some(&fetched.name), audience)?;
+            Ok((claims, fetched.at.elapsed()))
         };
-        match attempt(REFRESH_AFTER) {
+        let (claims, age) = match attempt() {
             Err(Rejection::Untrusted | Rejection::IssuerDown) => {
                 self.refresh().await;
-                attempt(GIVE_UP_AFTER)
+                attempt()?
             }
-            outcome => outcome,
+            outcome => outcome?,
+        };
+        if age > REFRESH_AFTER && self.last_try.try_lock().is_ok() {
+            let issuer = self.clone();
+            tokio::spawn(async move { issuer.refresh().await });
         }
+        Ok(claims)
     }
 
     async fn refresh(&self) {
         let mut last_try = self.last_try.lock().await;
         if last_try.is_none_or(|at| at.elapsed() >= PAUSE) {
+            // Set first too, since a caller that leaves takes its fetch with it.
+            *last_try = Some(Instant::now());
             match self.discover().await {
                 Ok(fetched) => *self.fetched.write() = Some(Arc::new(fetched)),
                 Err(cause) => crate::warn(format_args!("`serve.oauth.issuer` failed: {cause}")),

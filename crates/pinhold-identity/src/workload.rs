@@ -10,7 +10,7 @@ use std::time::Duration;
 use parking_lot::RwLock;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
 
-use self::grpc::Stream;
+use self::grpc::{Address, Stream};
 use self::protobuf::{field, fields};
 use crate::identity::JwtKeys;
 use crate::jwt::Keys;
@@ -21,7 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(15);
 const RETRY: Duration = Duration::from_secs(1);
 
 pub struct Workload {
-    address: String,
+    address: Address,
     material: Arc<RwLock<Arc<Material>>>,
     jwt_keys: Arc<RwLock<JwtKeys>>,
 }
@@ -29,9 +29,10 @@ pub struct Workload {
 impl Workload {
     /// Its own thread does the work, so that commands with no runtime can have an identity.
     pub fn follow(address: &str) -> Result<Self, Error> {
+        let address = Address::parse(address).map_err(Error::Workload)?;
         let (report, first) = mpsc::channel();
         let jwt_keys = Arc::<RwLock<JwtKeys>>::default();
-        let (to, keys) = (address.to_owned(), jwt_keys.clone());
+        let (to, keys) = (address.clone(), jwt_keys.clone());
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         let runtime = runtime.enable_all().build();
         let runtime = runtime.map_err(|error| Error::Workload(error.to_string()))?;
@@ -49,7 +50,7 @@ impl Workload {
             {
                 Ok(Ok(material)) => {
                     return Ok(Self {
-                        address: address.to_owned(),
+                        address,
                         material,
                         jwt_keys,
                     });
@@ -84,7 +85,7 @@ impl Workload {
 type Shared = Arc<RwLock<Arc<Material>>>;
 
 /// Reports each failure until the first identity, and then that. It ends if nobody waits any more.
-async fn follow_x509(address: &str, report: mpsc::Sender<Result<Shared, String>>) {
+async fn follow_x509(address: &Address, report: mpsc::Sender<Result<Shared, String>>) {
     let (mut shared, mut complained) = (None::<Shared>, false);
     loop {
         let follow = async {
@@ -113,7 +114,7 @@ async fn follow_x509(address: &str, report: mpsc::Sender<Result<Shared, String>>
 }
 
 /// Not every provider has JWT identities, so a failure here only leaves those refused.
-async fn follow_jwt_keys(address: &str, shared: &RwLock<JwtKeys>) {
+async fn follow_jwt_keys(address: &Address, shared: &RwLock<JwtKeys>) {
     loop {
         if let Ok(mut stream) = Stream::open(address, "FetchJWTBundles", &[]).await {
             while let Ok(reply) = stream.next().await {

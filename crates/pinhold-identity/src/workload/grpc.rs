@@ -1,5 +1,7 @@
 //! One gRPC call to the Workload API, on a connection of its own.
 
+use std::net::SocketAddr;
+
 use bytes::{Buf, Bytes, BytesMut};
 use http::HeaderMap;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -17,22 +19,46 @@ fn text(error: impl ToString) -> String {
     error.to_string()
 }
 
+#[derive(Clone)]
+pub enum Address {
+    #[cfg(unix)]
+    Socket(std::path::PathBuf),
+    Loopback(SocketAddr),
+}
+
+impl Address {
+    /// Takes the forms of the standard, and the bare path that SPIRE's own settings have.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        #[cfg(unix)]
+        if let path = text
+            .strip_prefix("unix://")
+            .or(text.strip_prefix("unix:"))
+            .unwrap_or(text)
+            && path.starts_with('/')
+        {
+            return Ok(Self::Socket(path.into()));
+        }
+        let to = text
+            .strip_prefix("tcp://")
+            .and_then(|to| to.parse::<SocketAddr>().ok());
+        // Keys cross the connection in the clear.
+        let to = to.filter(|to| to.ip().is_loopback()).map(Self::Loopback);
+        to.ok_or("its address must be unix:///PATH or tcp://127.0.0.1:PORT".into())
+    }
+}
+
 impl Stream {
-    pub async fn open(address: &str, method: &str, request: &[u8]) -> Result<Self, String> {
-        match address.split_once("://") {
+    pub async fn open(address: &Address, method: &str, request: &[u8]) -> Result<Self, String> {
+        match address {
             #[cfg(unix)]
-            Some(("unix", path)) => {
+            Address::Socket(path) => {
                 let socket = tokio::net::UnixStream::connect(path).await;
                 Self::call(socket.map_err(text)?, method, request).await
             }
-            // Keys cross this connection in the clear.
-            Some(("tcp", to))
-                if (to.parse()).is_ok_and(|to: std::net::SocketAddr| to.ip().is_loopback()) =>
-            {
+            Address::Loopback(to) => {
                 let socket = tokio::net::TcpStream::connect(to).await;
                 Self::call(socket.map_err(text)?, method, request).await
             }
-            _ => Err("its address must be unix:///PATH or tcp://127.0.0.1:PORT".into()),
         }
     }
 

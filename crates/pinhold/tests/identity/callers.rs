@@ -1,6 +1,6 @@
 //! Named tokens, and what keeps agents apart.
 
-use pinhold_testkit::{Signal, wait_until};
+use pinhold_testkit::{Dial, Signal, wait_until};
 
 use super::*;
 
@@ -88,6 +88,10 @@ fn an_agent_reaches_only_its_servers() {
         .result();
     bob.request("resources/read", json!({"uri": "vault://a"}))
         .error();
+    let own = Dial::stdio(project.command(&["stdio", "vault", "--agent", "bob"]));
+    let own = own.without_opening(Era::Modern);
+    own.request("resources/read", json!({"uri": "vault://a"})).error();
+    assert_eq!(own.call("get_note", json!({})).reason(), "tool_unpinned");
     assert!(vault.calls().is_empty());
     assert_eq!(vault.requests("resources/read").len(), 1);
 }
@@ -182,6 +186,7 @@ fn unsafe_settings_stop_the_start() {
             local,
             "neither a class nor",
         ),
+        ("[identity]\nworkload_api = 'agent.sock'".into(), local, "must be unix:///PATH"),
         (AGENTS.into(), local, "svid.pem: it does not exist"),
     ] {
         project.configure(&settings);
