@@ -21,6 +21,7 @@ DEBIAN_PACKAGES = {
     "wrk": "wrk",
     "time": "time",
     "pgrep": "procps",
+    "openssl": "openssl",
     "clang": "clang lld wasi-libc libclang-rt-dev-wasm32",
 }
 

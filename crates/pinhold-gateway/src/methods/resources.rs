@@ -164,7 +164,7 @@ pub async fn owner<'a>(
         .scope
         .server
         .as_ref()
-        .and_then(|name| world.slots.get(name))
+        .and_then(|_| world.behind(&client.scope).next())
     {
         return Ok((Passage::new(gateway, &world, slot, client), uri));
     }

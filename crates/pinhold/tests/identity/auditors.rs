@@ -64,7 +64,7 @@ fn an_auditor_decides_by_its_own_pins_policy_and_model() {
         tool("get_note", "Get a note, or two."),
         tool("update_note", "Update a note."),
     ]);
-    let (_project, gateway) = gateway(&domain, &mock, &url, "60s");
+    let (project, gateway) = gateway(&domain, &mock, &url, "60s");
     for (agent, tool, note) in [
         ("alice", "get_note", 1),
         ("bob", "update_note", 2),
@@ -90,6 +90,17 @@ fn an_auditor_decides_by_its_own_pins_policy_and_model() {
     ] {
         assert!(metrics.lines().any(|it| it == line), "{line} in {metrics}");
     }
+    let login = http::get(project.run(&["dashboard"]).exits(0).stdout.trim());
+    let cookie = login.header("Set-Cookie").unwrap().split(';').next();
+    let page = http::Request::new("GET", &gateway.admin_url("/"));
+    let page = page.with_header("Cookie", cookie.unwrap()).send().body;
+    let tile = page
+        .split_once("Calls audited")
+        .unwrap()
+        .1
+        .split("</div>")
+        .next();
+    assert!(tile.is_some_and(|it| it.contains(">100%<") && it.contains("of 1 call")));
     process.stop();
     let log = auditor.run(&["log", "export", "--decision", "denied"]);
     log.says("tool_poisoned")

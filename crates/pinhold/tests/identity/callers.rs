@@ -90,7 +90,8 @@ fn an_agent_reaches_only_its_servers() {
         .error();
     let own = Dial::stdio(project.command(&["stdio", "vault", "--agent", "bob"]));
     let own = own.without_opening(Era::Modern);
-    own.request("resources/read", json!({"uri": "vault://a"})).error();
+    own.request("resources/read", json!({"uri": "vault://a"}))
+        .error();
     assert_eq!(own.call("get_note", json!({})).reason(), "tool_unpinned");
     assert!(vault.calls().is_empty());
     assert_eq!(vault.requests("resources/read").len(), 1);
@@ -186,7 +187,11 @@ fn unsafe_settings_stop_the_start() {
             local,
             "neither a class nor",
         ),
-        ("[identity]\nworkload_api = 'agent.sock'".into(), local, "must be unix:///PATH"),
+        (
+            "[identity]\nworkload_api = 'agent.sock'".into(),
+            local,
+            "must be unix:///PATH",
+        ),
         (AGENTS.into(), local, "svid.pem: it does not exist"),
     ] {
         project.configure(&settings);
