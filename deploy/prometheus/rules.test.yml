@@ -12,6 +12,10 @@ tests:
         values: 4 4 3 3 4
       - series: pinhold_tools{job="pinhold", server="files", state="drifted"}
         values: 0 0 0 0 0
+      - series: pinhold_tools{job="pinhold", server="notes", state="verified"}
+        values: 0 0 0 0 4
+      - series: pinhold_server_confined{job="pinhold", server="notes"}
+        values: 1x4
     alert_rule_test:
       - { eval_time: 1m, alertname: PinholdToolDrifted, exp_alerts: [] }
       - eval_time: 2m
@@ -27,6 +31,10 @@ tests:
         eval_time: 3m
         exp_samples:
           - { labels: 'job:pinhold_verified_tools:ratio{job="pinhold"}', value: 0.75 }
+      - expr: job:pinhold_confined_tools:ratio
+        eval_time: 4m
+        exp_samples:
+          - { labels: 'job:pinhold_confined_tools:ratio{job="pinhold"}', value: 0.5 }
 
   - name: one failed check and a few refusals raise no alarm
     interval: 1m

@@ -4,6 +4,10 @@ groups:
     rules:
       - record: job:pinhold_verified_tools:ratio
         expr: sum by (job) (pinhold_tools{state="verified"}) / sum by (job) (pinhold_tools)
+      - record: job:pinhold_confined_tools:ratio
+        expr: |
+          sum by (job) (pinhold_tools * ignoring (state) group_left pinhold_server_confined)
+            / sum by (job) (pinhold_tools)
       - record: server:pinhold_policy_blocks:ratio_rate5m
         expr: |
           sum by (job, server) (rate(pinhold_policy_decisions_total{decision=~"deny|error"}[5m]))

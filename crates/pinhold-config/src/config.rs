@@ -110,6 +110,7 @@ impl Config {
     pub fn parse(text: &str, path: &Path) -> Result<Self, Error> {
         let mut config = parse::parse(text, path)?;
         config.origin.path = absolute(path)?;
+        config.locate_modules();
         Ok(config)
     }
 

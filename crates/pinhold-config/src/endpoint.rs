@@ -66,7 +66,12 @@ impl Server {
         let all = single
             .chain(&self.args)
             .chain(self.env.values())
-            .chain(self.headers.values());
+            .chain(self.headers.values())
+            .chain(
+                self.sandbox
+                    .iter()
+                    .flat_map(|it| it.read.iter().chain(&it.write)),
+            );
         all.flat_map(Template::variables).collect()
     }
 
@@ -80,7 +85,7 @@ impl Server {
             },
             None => Endpoint::Command {
                 // Loading refuses a server that has neither.
-                command: self.command.as_ref().unwrap_or_else(|| &NONE),
+                command: (self.command.as_ref().or(self.wasm.as_ref())).unwrap_or_else(|| &NONE),
                 args: &self.args,
                 env: &self.env,
                 cwd: self.cwd.as_ref(),
@@ -118,7 +123,7 @@ impl Config {
                     }
                 }
                 let command = expand("command", command)?;
-                let is_path = command.contains(std::path::is_separator);
+                let is_path = server.wasm.is_some() || command.contains(std::path::is_separator);
                 let args = args.iter().map(|arg| expand("args", arg));
                 Ok(Resolved::Command(Launch {
                     program: match is_path {
@@ -149,6 +154,28 @@ impl Config {
                     headers: headers.collect::<Result<_, _>>()?,
                     ca: server.ca.as_ref().map(|ca| self.locate(ca)),
                 }))
+            }
+        }
+    }
+
+    /// The absolute form of a path among a server's settings.
+    pub fn locate_for(&self, server: &str, key: &str, path: &Template) -> Result<PathBuf, Error> {
+        let path = self.expand_for(server, key, path)?;
+        // An empty path would stand for the configuration's whole folder.
+        if path.is_empty() {
+            return Err(Error::Expanded {
+                setting: format!("servers.{server}.{key}"),
+                cause: "holds an empty path".into(),
+            });
+        }
+        Ok(units::locate(&path, self.dir()))
+    }
+
+    pub(crate) fn locate_modules(&mut self) {
+        let dir = self.dir().to_owned();
+        for server in self.servers.values_mut() {
+            if let Some(path) = server.wasm.as_ref().and_then(Template::constant) {
+                std::sync::Arc::make_mut(server).module.path = units::locate(&path, &dir);
             }
         }
     }

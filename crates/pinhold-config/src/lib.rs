@@ -9,6 +9,7 @@
 //! change to it only if the section's `tighten` says so.
 
 mod config;
+mod domain;
 pub mod edit;
 mod endpoint;
 mod error;
@@ -21,6 +22,7 @@ mod template;
 mod units;
 
 pub use config::{Config, FILE_NAME};
+pub use domain::{Domain, Host};
 pub use endpoint::{Endpoint, Launch, Remote, Resolved};
 pub use error::Error;
 pub use glob::Glob;

@@ -145,8 +145,13 @@ impl World {
             if let Some((old, before)) = old.zip(before) {
                 let same_limits = before.config.limits == config.limits
                     && before.config.identity == config.identity;
-                slot.inherit(old, same_limits, same_rules);
+                // A running process and its proxy keep the ceiling that they started under.
+                let same_ceiling = server.url.is_some()
+                    || Arc::ptr_eq(&before.policy, &policy)
+                    || !(before.policy.has_ceiling() || policy.has_ceiling());
+                slot.inherit(old, same_limits && same_ceiling, same_rules);
             }
+            slot.upstream.metrics.confined(server.is_confined());
             slots.insert(slot.name.clone(), Arc::new(slot));
         }
 
@@ -290,6 +295,7 @@ impl Slot {
         let (new, was) = (&self.server, &old.server);
         if same_limits
             && reached_by(self) == reached_by(old)
+            && (&new.sandbox, new.module_digest()) == (&was.sandbox, was.module_digest())
             && (&new.spiffe_id, &new.jwt_audience) == (&was.spiffe_id, &was.jwt_audience)
             && (new.endpoint(), &new.ca, &new.oauth) == (was.endpoint(), &was.ca, &was.oauth)
         {

@@ -110,7 +110,7 @@ async fn public_addresses(url: &Url) -> Result<Vec<SocketAddr>, Error> {
     };
     match addresses
         .iter()
-        .all(|address| reach::is_public(address.ip()))
+        .all(|address| pinhold_system::is_public(address.ip()))
     {
         true => Ok(addresses),
         false => Err(reach::private(url)),

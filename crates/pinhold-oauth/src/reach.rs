@@ -4,8 +4,7 @@
 //! wrote, and loopback only to a server that is on loopback itself. Trust never follows from what
 //! a name resolves to, since a server's owner controls that.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
-
+use pinhold_system::is_public;
 use url::{Host, Url};
 
 use crate::Error;
@@ -83,33 +82,6 @@ fn is_loopback(url: &Url) -> bool {
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
         None => false,
-    }
-}
-
-pub(crate) fn is_public(address: IpAddr) -> bool {
-    match address.to_canonical() {
-        IpAddr::V4(address) => is_public_v4(address),
-        IpAddr::V6(address) => is_public_v6(address),
-    }
-}
-
-fn is_public_v4(address: Ipv4Addr) -> bool {
-    let is_special = matches!(
-        address.octets(),
-        [0 | 224.., ..] | [100, 64..=127, ..] | [192, 0, 0, _]
-    );
-    !(is_special || address.is_private() || address.is_loopback() || address.is_link_local())
-}
-
-fn is_public_v6(address: Ipv6Addr) -> bool {
-    let carried = |high: u16, low: u16| Ipv4Addr::from_bits(u32::from(high) << 16 | u32::from(low));
-    match address.segments() {
-        // NAT64 and 6to4 carry an IPv4 address, and Teredo hides one.
-        [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
-            is_public_v4(carried(high, low))
-        }
-        [0x2001, 0, ..] => false,
-        [first, ..] => first & 0xe000 == 0x2000,
     }
 }
 

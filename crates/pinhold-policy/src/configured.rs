@@ -30,6 +30,11 @@ impl Sources {
 impl SelfGuard {
     /// Guards the configuration, its pins, trust and policy, and pinhold's home.
     pub fn of(config: &Config) -> Result<Self, pinhold_system::Error> {
+        Self::places(config).map(Self::new)
+    }
+
+    /// What [`Self::of`] guards.
+    pub fn places(config: &Config) -> Result<Vec<(Guarded, PathBuf)>, pinhold_system::Error> {
         let mut places = vec![
             (Guarded::Config, config.path().to_owned()),
             (Guarded::Pins, config.pins_dir()),
@@ -48,7 +53,7 @@ impl SelfGuard {
             };
             places.extend(guarded.into_iter().map(|path| (Guarded::Policy, path)));
         }
-        Ok(Self::new(places))
+        Ok(places)
     }
 }
 

@@ -15,7 +15,7 @@ mod schema;
 pub use guard::{Guarded, SelfGuard};
 pub use path::Folders;
 pub use rate::{RateLimited, RateLimiter};
-pub use rego::{Call, Flow, Policy, PolicyError, Sources, Verdict};
+pub use rego::{Access, Call, Flow, Policy, PolicyError, Sources, Verdict};
 pub use schema::{ArgumentCheck, BadArguments, SchemaError};
 
 /// The starter rules and their cases, by file name.

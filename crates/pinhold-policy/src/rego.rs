@@ -4,6 +4,7 @@
 //! own and read normalised facts from `input`, so `opa` evaluates the same files alike.
 
 mod address;
+mod ceiling;
 mod input;
 pub(crate) mod load;
 
@@ -15,6 +16,7 @@ use regorus::utils::limits::ExecutionTimerConfig;
 use regorus::{Engine, Value};
 
 use crate::cut;
+pub use ceiling::Access;
 pub use input::{Call, Flow};
 pub use load::{PolicyError, Sources};
 
@@ -45,7 +47,16 @@ struct Loaded {
     timeout: Duration,
 }
 
-const RULES: [&str; 5] = ["hide", "allow", "deny", "ask", "waive"];
+const RULES: [&str; 8] = [
+    "hide",
+    "allow",
+    "deny",
+    "ask",
+    "waive",
+    "sandbox_allow",
+    "sandbox_deny",
+    "sandbox_hide",
+];
 
 impl Policy {
     /// Compiles `sources`. One decision may take up to `timeout`.
@@ -149,7 +160,7 @@ impl Rules<'_> {
         }
         let wrong = || format!("`{rule}` must be true, false, a string or a set of strings");
         // Text such as "false" or "deny" must never let a call through.
-        let permits = matches!(rule, "allow" | "waive");
+        let permits = matches!(rule, "allow" | "waive" | "sandbox_allow");
         let reasons: Vec<String> = match &self.value(rule)? {
             Value::Undefined | Value::Bool(false) => Vec::new(),
             Value::Bool(true) => vec![format!("the policy's `{rule}` rule applies")],

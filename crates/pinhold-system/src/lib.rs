@@ -3,6 +3,7 @@
 //! Whatever differs between Linux, macOS and Windows lives here, so no other crate needs a
 //! `cfg` for the platform.
 
+mod address;
 pub mod desktop;
 mod environment;
 mod error;
@@ -15,6 +16,7 @@ pub mod process;
 mod shell;
 pub mod signal;
 
+pub use address::is_public;
 pub use environment::{HOME_VARIABLE, base_environment, find_program, random_bytes, user_name};
 pub use error::Error;
 pub use files::{

@@ -154,6 +154,19 @@ impl ServerMetrics {
         self.count(&self.all.signals, "class", class);
     }
 
+    /// Counts something that the server's sandbox refused, such as `sandbox_domain`.
+    pub fn denied(&self, reason: &'static str) {
+        self.count(&self.all.denials, "reason", reason);
+    }
+
+    pub fn confined(&self, is_confined: bool) {
+        let gauge = self.all.confined.get_or_create(&Labels::of(&self.name));
+        gauge.set(is_confined.into());
+        // The one denial that any server can meet starts at zero, so that the metric is there.
+        let labels = Labels::with(&self.name, "reason", "sandbox_policy");
+        drop(self.all.denials.get_or_create(&labels));
+    }
+
     /// Records a comparison of the server with its pins.
     pub fn checked(&self, tools: ToolCounts) {
         let counts = [
@@ -209,6 +222,7 @@ impl ServerMetrics {
         self.all.verified_share.remove(&labels);
         self.all.last_check.remove(&labels);
         self.all.up.remove(&labels);
+        self.all.confined.remove(&labels);
     }
 
     fn count(&self, family: &Family<Labels, Counter>, key: &'static str, value: &'static str) {
@@ -276,6 +290,8 @@ struct Families {
     verified_share: FloatGauges,
     last_check: FloatGauges,
     up: Family<Labels, Gauge>,
+    confined: Family<Labels, Gauge>,
+    denials: Family<Labels, Counter>,
     pending: Gauge,
     identity: IdentityMetrics,
     registry: Registry,
@@ -339,6 +355,18 @@ impl Families {
                 all,
                 "server_up",
                 "Whether the last comparison with the pins could be made",
+                Family::default(),
+            ),
+            confined: add(
+                all,
+                "server_confined",
+                "Whether the server runs in a sandbox",
+                Family::default(),
+            ),
+            denials: add(
+                all,
+                "sandbox_denials",
+                "What sandboxes refused, by reason",
                 Family::default(),
             ),
             pending: add(

@@ -84,6 +84,8 @@ enum Command {
     Unblock(commands::unblock::Args),
     /// Test Rego policies
     Policy(commands::policy::Args),
+    /// Propose the files and domains to confine a server to
+    Sandbox(commands::sandbox::Args),
     /// Open the console without running the HTTP gateway
     Dashboard(commands::dashboard::Args),
     /// List, add and remove trusted keys
@@ -100,6 +102,8 @@ enum Command {
     Auditor(commands::auditor::Args),
     /// Print shell completions, the man page or the configuration's JSON Schema
     Generate(commands::generate::Args),
+    #[command(hide = true, name = pinhold_sandbox::SUBCOMMAND)]
+    Confined,
     #[command(hide = true)]
     StandIn(commands::stand_in::Args),
 }
@@ -128,6 +132,8 @@ impl Cli {
             Command::Block(args) => commands::block::run(args, global),
             Command::Unblock(args) => commands::unblock::run(args, global),
             Command::Policy(args) => commands::policy::run(args, global),
+            Command::Sandbox(args) => commands::sandbox::run(args, global),
+            Command::Confined => commands::confined::run(),
             Command::Dashboard(args) => commands::dashboard::run(args, global),
             Command::Trust(args) => commands::trust::run(args, global),
             Command::Export(args) => commands::export::run(args, global),

@@ -52,7 +52,8 @@ def as_component(folder: Path) -> list[str]:
 
 def add(project: Project, guest: Path, table: str | None, name: str = "probe") -> None:
     """Adds a copy of the guest, with `table` as its sandbox."""
-    shutil.copy(guest, project.folder)
+    if not (project.folder / guest.name).exists():
+        shutil.copy(guest, project.folder)
     key = "wasm" if guest.suffix == ".wasm" else "command"
     project.append(f'[servers.{name}]\n{key} = "./{guest.name}"\nenv = {{ GIVEN = "yes" }}')
     if table is not None:

@@ -50,6 +50,7 @@ IMPORT("http/types", "[constructor]fields") int new_fields(void);
 IMPORT("http/types", "[constructor]outgoing-request") int new_request(int);
 METHOD("outgoing-request.set-scheme") int set_scheme(int, int, int, int, int);
 METHOD("outgoing-request.set-authority") int set_authority(int, int, const char *, int);
+METHOD("outgoing-request.set-path-with-query") int set_path(int, int, const char *, int);
 METHOD("future-incoming-response.subscribe") int subscribe(int);
 METHOD("future-incoming-response.get") void take(int, void *);
 METHOD("incoming-response.status") int status(int);
@@ -66,6 +67,7 @@ static void get_as(int is_secure, const char *authority) {
   int request = new_request(new_fields());
   set_scheme(request, 1, is_secure, 0, 0);
   set_authority(request, 1, authority, strlen(authority));
+  set_path(request, 1, "/", 1);
   handle(request, 0, 0, out);
   if ((char)out[0]) return failed("to send");
   int future = out[2];

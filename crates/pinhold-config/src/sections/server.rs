@@ -2,18 +2,23 @@
 
 use std::sync::Arc;
 
-use pinhold_core::Mode;
+use pinhold_core::{Digest, Mode};
 
 use super::prelude::*;
 use super::{ChannelOverrides, ModeName, OAuth, Source, Zone, stricter};
+use super::{ModuleFile, Sandbox};
 use crate::SpiffeId;
 
-/// A server, reached by `command` or by `url`.
+/// A server, reached by `command`, `wasm` or `url`.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Server {
     /// The program to start: a name in `PATH`, or a path.
     pub command: Option<Template>,
+    /// A WASI module or component to run in place of a `command`. It is always confined.
+    pub wasm: Option<Template>,
+    #[serde(skip)]
+    pub module: ModuleFile,
     /// Its arguments.
     pub args: Vec<Template>,
     /// Its variables, besides a minimal base.
@@ -62,6 +67,7 @@ pub struct Server {
     pub oauth: Option<OAuth>,
     pub approvals: ChannelOverrides,
     pub source: Option<Source>,
+    pub sandbox: Option<Sandbox>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
@@ -83,6 +89,8 @@ impl Default for Server {
     fn default() -> Self {
         Self {
             command: None,
+            wasm: None,
+            module: ModuleFile::default(),
             args: Vec::new(),
             env: BTreeMap::new(),
             cwd: None,
@@ -108,6 +116,7 @@ impl Default for Server {
             oauth: None,
             approvals: ChannelOverrides::default(),
             source: None,
+            sandbox: None,
         }
     }
 }
@@ -124,8 +133,27 @@ impl Server {
         self.timeouts.get(tool).unwrap_or(&self.timeout).get()
     }
 
+    pub fn is_confined(&self) -> bool {
+        self.sandbox.is_some() || self.wasm.is_some()
+    }
+
+    /// All that it may reach, if it is confined.
+    pub fn confinement(&self) -> Option<Sandbox> {
+        let granted = || self.sandbox.clone().unwrap_or_default();
+        self.is_confined().then(granted)
+    }
+
+    /// The hash of its `wasm` file, or why that cannot be read.
+    pub fn module_digest(&self) -> Option<Result<Digest, String>> {
+        self.wasm.as_ref().map(|_| self.module.digest())
+    }
+
     fn check(&self) -> Result<(), Problem> {
         self.check_endpoint()?;
+        if let Some(sandbox) = &self.sandbox {
+            let checked = sandbox.check(self.wasm.is_some());
+            checked.map_err(Problem::under("sandbox"))?;
+        }
         some_time("timeout", self.timeout)?;
         some_time("start_timeout", self.start_timeout)?;
         for (tool, time) in &self.timeouts {
@@ -147,7 +175,18 @@ impl Server {
     }
 
     fn check_endpoint(&self) -> Result<(), Problem> {
-        let (needed, strays) = match (&self.command, &self.url) {
+        if let Some(wasm) = &self.wasm {
+            if self.command.is_some() || self.url.is_some() {
+                let cause = "has a `command` or a `url` as well as `wasm`";
+                return Err(Problem::new(&[], cause, "keep one"));
+            }
+            if wasm.constant().is_none_or(|path| path.trim().is_empty()) {
+                let next = "write the file's path, with no variable";
+                return Err(Problem::new(&["wasm"], "is not a fixed path", next));
+            }
+        }
+        let program = self.command.as_ref().or(self.wasm.as_ref());
+        let (needed, strays) = match (program, &self.url) {
             (Some(_), Some(_)) => {
                 return Err(Problem::new(
                     &[],
@@ -177,6 +216,7 @@ impl Server {
                     ("args", !self.args.is_empty()),
                     ("env", !self.env.is_empty()),
                     ("cwd", self.cwd.is_some()),
+                    ("sandbox", self.sandbox.is_some()),
                 ],
             ),
         };
@@ -231,9 +271,20 @@ impl Server {
         let mut tools = self.tools.take();
         narrow(&mut tools, &new.tools);
         only_remove(&mut self.allow_methods, &new.allow_methods);
+        // Where no signed pin of ours holds the grants, a change to them could be anyone's.
+        let is_reviewed = stricter(had, wanted) == Mode::Enforce && self.source.is_none();
+        let sandbox = match self.confinement() {
+            Some(running) if !is_reviewed && new.confinement().as_ref() != Some(&running) => {
+                Some(running)
+            }
+            _ => new.sandbox.clone(),
+        };
         let new = new.clone();
         *self = Self {
             command: new.command,
+            wasm: new.wasm,
+            module: new.module,
+            sandbox,
             args: new.args,
             env: new.env,
             cwd: new.cwd,

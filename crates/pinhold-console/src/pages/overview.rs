@@ -5,7 +5,7 @@ use std::time::Duration;
 use askama::Template;
 use jiff::Timestamp;
 use pinhold_core::Mode;
-use pinhold_store::{Activity, Block, Target};
+use pinhold_store::{Activity, Block, EntryKind, Filter, Target};
 use pinhold_telemetry::Metrics;
 use serde::Serialize;
 
@@ -32,6 +32,11 @@ struct Overview<'a> {
     visit: &'a Visit<'a>,
     tool_count: usize,
     pinned_count: usize,
+    confined_count: usize,
+    /// The calls in the range that the policy denied, or failed on.
+    policy_blocks: i64,
+    /// What sandboxes refused in the range.
+    sandbox_denials: i64,
     open_alerts: usize,
     pending_approvals: usize,
     /// Why calls are being refused for want of evidence.
@@ -86,6 +91,16 @@ pub async fn show(visit: &Visit<'_>) -> Result<Reply, Problem> {
         .ok_or_else(|| Problem::invalid("The parameter `range` is 1h, 24h, 7d or 30d."))?;
     let since = Timestamp::now() - Duration::from_mins(length - step);
     let activity = visit.store.activity(since, Duration::from_mins(step));
+    let refusals = Filter {
+        kinds: vec![EntryKind::Refusal],
+        since: Some(since),
+        ..Filter::default()
+    };
+    let refusals = visit.store.tally(&refusals).await?;
+    let refused_by = |prefix| {
+        let found = refusals.iter().filter(|it| it.reason.starts_with(prefix));
+        found.map(|it| it.records).sum()
+    };
 
     let mut servers: Vec<_> = visit.picture.servers.iter().collect();
     let rank = |state| ["bad", "warn"].map(|tone| filters::tone(state) != tone);
@@ -98,6 +113,11 @@ pub async fn show(visit: &Visit<'_>) -> Result<Reply, Problem> {
         visit,
         tool_count: servers.iter().map(|server| server.tool_count).sum(),
         pinned_count: servers.iter().map(|server| server.pinned_count).sum(),
+        confined_count: (servers.iter().filter(|server| server.confined))
+            .map(|server| server.tool_count)
+            .sum(),
+        policy_blocks: refused_by("policy_"),
+        sandbox_denials: refused_by("sandbox_"),
         open_alerts: visit.picture.open_alerts().count(),
         pending_approvals: visit.pending.len(),
         evidence_failure: visit.store.log().failure(),
@@ -139,6 +159,13 @@ impl Overview<'_> {
         } else {
             "Nothing is waiting for you".into()
         }
+    }
+
+    /// The policy's blocks as a share of all calls in the range, in per cent.
+    fn block_rate(&self) -> String {
+        let all: i64 = self.activity.iter().map(|it| it.calls + it.refusals).sum();
+        let calls = (all - self.sandbox_denials).max(self.policy_blocks).max(1);
+        format!("{:.1}", 100.0 * self.policy_blocks as f64 / calls as f64)
     }
 
     fn unenforced(&self) -> usize {

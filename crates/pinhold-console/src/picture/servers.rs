@@ -17,6 +17,7 @@ pub struct Server {
     pub name: String,
     pub state: &'static str,
     pub mode: Mode,
+    pub confined: bool,
     /// Why it has no usable pins, or could not be checked.
     pub problem: Option<String>,
     pub block: Option<Block>,
@@ -98,6 +99,7 @@ pub(super) fn gather(
             name: name.clone(),
             state: if block.is_some() { "blocked" } else { state },
             mode: config.mode_of(settings),
+            confined: settings.is_confined(),
             problem,
             block,
             signers: pins.map(VerifiedPins::approvers).unwrap_or_default(),

@@ -122,6 +122,9 @@ impl Supervisor {
     fn note_closing(&mut self, slot: &Slot) {
         if let Some(closed) = self.open.take_if(|open| open.live.connection.is_closed()) {
             let fault = closed.live.connection.cause_of_end();
+            if let Some(fault) = fault.as_ref().filter(|_| slot.server.is_confined()) {
+                reach::denials::note_end(&self.gateway.store, &slot.name, fault);
+            }
             let session_expired = fault.is_none() && slot.server.url.is_some();
             match session_expired || closed.since.elapsed() > STEADY {
                 true => (self.back_off, self.failed) = (Duration::ZERO, None),
@@ -328,10 +331,15 @@ impl Supervisor {
             listen: true,
             exclusive: self.gateway.role != crate::Role::Serve,
         };
-        let target = self
-            .upstream
-            .route
-            .target(&world.config, &slot.name, key.way)?;
+        let (store, metrics) = (&self.gateway.store, &self.gateway.metrics);
+        let witness = reach::denials::recorded(store, metrics, &slot.name);
+        let target = self.upstream.route.target(
+            &world.config,
+            &slot.name,
+            key.way,
+            &world.policy,
+            witness,
+        )?;
         let patience = std::mem::replace(&mut self.patience, slot.server.start_timeout.get());
         let connection = Connection::open(target, options, patience).await?;
         if connection.era() == pinhold_mcp::Era::Handshake {
@@ -379,7 +387,7 @@ impl Supervisor {
             });
         }
         let (world, slot) = (world.clone(), slot.clone());
-        let view = tokio::task::spawn_blocking(move || View::of(&world, &slot, shown)).await;
+        let view = crate::catalogue::in_turn(move || View::of(&world, &slot, shown)).await;
         Ok(Seen {
             view: Arc::new(view.map_err(|_| Fault::Unsent)?),
             is_new: true,

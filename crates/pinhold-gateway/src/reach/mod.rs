@@ -1,5 +1,6 @@
 //! Reaches a configured server: finds a way that it speaks, connects, and reads its lists.
 
+pub mod denials;
 pub mod lists;
 mod login;
 mod spiffe;
@@ -9,9 +10,11 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
-use pinhold_config::{Config, Launch, Protocol, Resolved, Server};
+use pinhold_config::{Config, Protocol, Resolved, Server};
 use pinhold_mcp::upstream::{Fault, Remote, Target};
 use pinhold_mcp::{Era, Limits};
+use pinhold_policy::Policy;
+use pinhold_sandbox::Witness;
 
 /// How long `server/discover` may go unanswered while another way is left to try.
 const PROBE_PROCESS: Duration = Duration::from_secs(10);
@@ -91,11 +94,21 @@ pub struct Route {
 }
 
 impl Route {
-    pub fn target(&self, config: &Config, name: &str, way: Way) -> Result<Target, Fault> {
+    pub fn target(
+        &self,
+        config: &Config,
+        name: &str,
+        way: Way,
+        policy: &Arc<Policy>,
+        witness: Witness,
+    ) -> Result<Target, Fault> {
         let remote = match self.remote.get() {
             Some(remote) => remote,
             None => match config.resolve(name).map_err(unreachable)? {
-                Resolved::Command(launch) => return Ok(Target::Command(Box::new(command(launch)))),
+                Resolved::Command(launch) => {
+                    let command = pinhold_sandbox::command(config, name, launch, policy, witness);
+                    return Ok(Target::Command(Box::new(command.map_err(unreachable)?)));
+                }
                 Resolved::Url(resolved) => {
                     let authorizer = login::authorizer(config, name).map_err(unreachable)?;
                     let remote = Remote {
@@ -112,16 +125,6 @@ impl Route {
             _ => Target::StreamableHttp(remote.clone()),
         })
     }
-}
-
-fn command(launch: Launch) -> tokio::process::Command {
-    let mut command = tokio::process::Command::new(launch.program);
-    command
-        .args(launch.args)
-        .env_clear()
-        .envs(launch.env)
-        .current_dir(launch.cwd);
-    command
 }
 
 fn remote(resolved: pinhold_config::Remote) -> Result<Remote, Fault> {

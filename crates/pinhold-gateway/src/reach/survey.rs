@@ -11,6 +11,7 @@ use pinhold_config::Config;
 use pinhold_core::Listing;
 use pinhold_mcp::upstream::{Connection, Event, Fault, Listener, Options, Outgoing};
 use pinhold_mcp::{Era, Payload, RpcError};
+use pinhold_policy::Policy;
 
 use super::lists::{RESOURCES, Shown, offers, pages};
 use super::{Route, Way, first_spoken};
@@ -56,6 +57,10 @@ pub async fn survey(
 
 async fn visit(config: &Config, name: &str, prefer: Era) -> Result<Listing, Fault> {
     let server = config.server(name).map_err(super::unreachable)?;
+    let policy = &Arc::new(match server.url {
+        Some(_) => Policy::default(),
+        None => Policy::load(config).map_err(super::unreachable)?,
+    });
     let (route, visitor) = (&Route::default(), &Arc::new(Visitor::default()));
     let open = |way: Way, patience| async move {
         let options = Options {
@@ -66,7 +71,8 @@ async fn visit(config: &Config, name: &str, prefer: Era) -> Result<Listing, Faul
             listen: false,
             exclusive: false,
         };
-        Connection::open(route.target(config, name, way)?, options, patience).await
+        let target = route.target(config, name, way, policy, super::denials::printed(name))?;
+        Connection::open(target, options, patience).await
     };
     let connection = first_spoken(server, &Way::allowed(server, prefer), false, open).await?;
     let patience = server.start_timeout.get();

@@ -12,6 +12,7 @@ use serde_json::json;
 use super::log::local_time;
 use super::pin::select::{command, label, on};
 use super::pin::show;
+use super::sandbox::denials;
 use super::status::examine::{Examined, Examiner, Row, Standing, blocked};
 use crate::cli::{Exit, Format, Global, block_on};
 use crate::context;
@@ -19,7 +20,8 @@ use crate::output::{self, BAD, BOLD, COMMAND, GOOD};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A tool, or another item as in `crm:@prompt/NAME` [default: what was last refused]
+    /// A tool, another item as in `crm:@prompt/NAME`, or a server for what its sandbox denied
+    /// [default: what was last refused]
     #[arg(value_name = "SERVER:TOOL")]
     subject: Option<String>,
     #[arg(long, value_enum, default_value_t)]
@@ -45,9 +47,17 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
                 let last = last.context(
                     "no call has been refused; name a tool, as in `pinhold explain SERVER:TOOL`",
                 )?;
-                format!("{}:{}", last.event.server, last.event.tool)
+                match denials::is_denial(&last) {
+                    true => last.event.server,
+                    false => format!("{}:{}", last.event.server, last.event.tool),
+                }
             }
         };
+        if let Some(server) = config.servers.get(&subject)
+            && (server.is_confined() || !denials::recent(&config, &subject).await?.is_empty())
+        {
+            return denials::explain(&config, &subject, args.format).await;
+        }
         let (name, wanted) = split(&config, &subject)?;
         let server = examiner.examine(name).await;
         let row = server
@@ -56,6 +66,8 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
             .find(|row| label(row.kind, &row.name) == wanted);
         let explanation = explain(&examiner, &server, row, wanted).await?;
         let refusal = last_refusal(&examiner, Some((name, wanted))).await?;
+
+        let denied = denials::recent(&config, name).await?;
 
         let served = row.is_some_and(|row| server.serves(row));
         let state = row
@@ -74,7 +86,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
                 "server": name, "name": wanted, "state": state, "served": served,
                 "class": row.filter(|row| row.kind == Kind::Tool).map(|row| row.class),
                 "why": explanation.why, "changes": explanation.changes, "findings": findings,
-                "next": next, "last_refusal": refusal,
+                "next": next, "last_refusal": refusal, "denials": denied,
             }))?;
         } else {
             let (style, verdict) = if served {
@@ -103,6 +115,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
             for (purpose, command) in &explanation.next {
                 println!("{purpose}: {COMMAND}{}{COMMAND:#}", visible(command));
             }
+            denials::print(&config, name, &denied);
         }
         Ok(if served { Exit::Clean } else { Exit::Findings })
     })
@@ -141,7 +154,8 @@ async fn last_refusal(
         .await?
         .records
         .into_iter();
-    Ok(records.find(|record| !record.event.server.is_empty() && !record.event.tool.is_empty()))
+    let has_subject = |record: &Record| !record.event.tool.is_empty() || denials::is_denial(record);
+    Ok(records.find(|record| !record.event.server.is_empty() && has_subject(record)))
 }
 
 async fn explain(

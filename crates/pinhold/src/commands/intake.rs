@@ -95,7 +95,11 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
         endpoint::package(server),
         endpoint::transport(server),
         endpoint::variables(server),
-        endpoint::confinement(server),
+        endpoint::confinement(server).with(
+            super::sandbox::offers(&config, [name])
+                .iter()
+                .map(|command| format!("to confine it: {command}")),
+        ),
         definitions::stability(&review, pins, &listings),
         definitions::findings(&review),
         definitions::look_alikes(&review),

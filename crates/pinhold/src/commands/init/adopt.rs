@@ -71,6 +71,7 @@ impl Run<'_> {
                 .map(|(entry, why)| (entry, why.to_string())),
         );
         show::outcome(&adopted, &left, &config, self.global);
+        crate::commands::sandbox::offer(&config, adopted.iter().map(|it| &*it.server));
 
         let mut end = End::Done(exit);
         for name in variables.servers() {

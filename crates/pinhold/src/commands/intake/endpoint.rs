@@ -26,6 +26,7 @@ pub fn package(server: &Server) -> Check {
             check(Status::Warning, "It floats, so any start may run new code. `pinhold pin --upgrade` fixes it at the newest version.").with([package.to_string()])
         }
         Some(package) => check(Status::Ok, "Fixed.").with([package.to_string()]),
+        None if server.wasm.is_some() => check(Status::Ok, "Its pin holds the hash of its code."),
         None if server.url.is_some() => check(Status::Info, "It is hosted, so its maker can change its code at any time."),
         None => check(Status::Info, "It is a local program, whose version pinhold cannot tell."),
     }
@@ -142,6 +143,19 @@ pub fn variables(server: &Server) -> Check {
 
 pub fn confinement(server: &Server) -> Check {
     let check = |status, summary| Check::new("Confinement", status, summary);
+    if let Some(sandbox) = server.confinement() {
+        let paths = [("reads", &sandbox.read), ("writes", &sandbox.write)].map(|(verb, paths)| {
+            paths
+                .iter()
+                .map(move |path| format!("it {verb} {}", path.as_written()))
+        });
+        let domains = sandbox
+            .domains
+            .iter()
+            .map(|it| format!("it connects to {it}"));
+        return check(Status::Ok, "It runs in pinhold's sandbox.")
+            .with(paths.into_iter().flatten().chain(domains));
+    }
     let Some(command) = &server.command else {
         return check(
             Status::Ok,
