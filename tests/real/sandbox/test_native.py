@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 from pathlib import Path
 
@@ -233,6 +234,26 @@ def test_the_policy_is_a_ceiling_over_the_table(project, native, site):
     done = project.run("pin", "--yes", "wide", "bare", status=2)
     for refused in [f"read {project.home}", "unconfined"]:
         assert f"the policy forbids `{refused}`" in done.stdout + done.stderr
+
+
+def test_the_console_shows_what_is_confined_and_blocked(project, native, site):
+    rule = 'package pinhold\ndeny if input.arguments.action == "write"\n'
+    (project.folder / "calls.rego").write_text(rule)
+    project.append('[policy]\nfiles = ["calls.rego"]\ntimeout = "30s"')
+    add(project, native, "")
+    add(project, native, None, "bare")
+    project.pin()
+    gateway = project.serve()
+    assert attempt(gateway, "get", site.authority) == "failed 403"
+    assert "policy" in attempt(gateway, "write", "new")
+    gateway.process.stop()
+
+    dashboard = project.start(project.tools.pinhold, "dashboard", "--listen", "127.0.0.1:0")
+    [link] = re.findall(r"http://\S+", dashboard.wait_for_line("/login?"))
+    project.execute("curl", "-s", "-c", "cookies", link)
+    page = project.execute("curl", "-s", "-b", "cookies", link.split("login")[0]).stdout
+    for figure in ["1 of 2 tools confined", "blocked 50.0% of calls", "Sandbox denials: 1."]:
+        assert figure in page
 
 
 def test_init_and_intake_offer_a_sandbox(project, native):
