@@ -74,7 +74,10 @@ fn a_block_ends_a_waiting_call() {
 #[test]
 fn a_mistyped_block_is_an_error() {
     let scene = Scene::new("");
-    scene.run(&["block", "dsn"]).exits(2).says("no server `dsn`");
+    scene
+        .run(&["block", "dsn"])
+        .exits(2)
+        .says("no server `dsn`");
     scene
         .run(&["block", "dns:get_recrod"])
         .exits(2)
