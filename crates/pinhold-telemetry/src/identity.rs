@@ -43,6 +43,9 @@ impl IdentityMetrics {
     pub(crate) fn new(all: &mut Registry) -> Self {
         let help = "Requests by how their authentication ended";
         let authentications = add(all, "authentications", help, ByWord::default());
+        // A rate needs a series that was there, at zero, before its first event.
+        let votes = ByWord::default();
+        votes.get_or_create_owned(&[("outcome", "approved")]);
         let mut counter = |name, help| add(all, name, help, Counter::default());
         Self {
             accepted: authentications.get_or_create_owned(&[("outcome", "accepted")]),
@@ -50,7 +53,7 @@ impl IdentityMetrics {
             cleared: counter("cleared_calls", "Tool calls that passed every check"),
             signed: counter("signed_calls", "Cleared calls with their agent's signature"),
             audited: counter("audited_calls", "Cleared calls with a quorum of votes"),
-            votes: add(all, "votes", "Auditors' answers", ByWord::default()),
+            votes: add(all, "votes", "Auditors' answers", votes),
             quorum: add(
                 all,
                 "quorum_seconds",
