@@ -92,6 +92,8 @@ class Load:
         """Approves the first request for two in three privileged calls, and rejects all else."""
         api = f"{console}/api/v1/approvals"
         for request in send(api, None, self._login).body.get("pending", []):
+            if request["arguments"] is None:  # Another approver has just decided it.
+                continue
             n = json.loads(request["arguments"])["n"]
             wanted = request["tool"] == "delete_zone" and n % 3 > 0
             first = wanted and self.approved.setdefault(n, request["id"]) == request["id"]

@@ -190,6 +190,8 @@ impl Passage {
             false => log.admit(&evidence).await,
         };
         recorded.map_err(Refusal::own_fault)?;
+        // The store may have kept the call waiting for seconds, past a quarantine or a block.
+        self.still_usable(&line.ready.view, judged, &tool.name)?;
         if held && request.outlet.has_left() {
             return Err(Refusal::Left);
         }
