@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use pinhold_config::{Config, Host, Launch, Sandbox};
+use pinhold_config::{Config, Launch, Sandbox};
 use pinhold_core::visible;
 use pinhold_policy::Policy;
 
@@ -43,7 +43,7 @@ pub fn spec(
                 cache: pinhold_system::data_dir()?.join("cache/wasm-1"),
             })
         }
-        None if cfg!(target_os = "linux") => Guest::Native(native(&mut launch, sandbox, &grants)?),
+        None if cfg!(target_os = "linux") => Guest::Native(native(&mut launch, &grants)?),
         None => return Err(needs_linux()),
     };
     Ok(Spec {
@@ -103,7 +103,7 @@ fn folders(grants: &Grants, cwd: &Path) -> Result<Vec<Folder>, Error> {
     Ok(folders)
 }
 
-fn native(launch: &mut Launch, sandbox: &Sandbox, grants: &Grants) -> Result<Native, Error> {
+fn native(launch: &mut Launch, grants: &Grants) -> Result<Native, Error> {
     let wanted = launch.program.to_string_lossy();
     let search = launch.env.get("PATH").cloned().unwrap_or_default();
     let program = match launch.program.is_absolute() {
@@ -146,14 +146,11 @@ fn native(launch: &mut Launch, sandbox: &Sandbox, grants: &Grants) -> Result<Nat
                 None => scratch.push(cache),
             }
         }
-        let registry = Host::Name(runner.registry.into());
-        if !sandbox.domains.iter().any(|it| it.covers(&registry, 443)) {
-            for &(name, value) in runner.offline {
-                launch
-                    .env
-                    .entry(name.into())
-                    .or_insert_with(|| value.into());
-            }
+        for &(name, value) in runner.offline {
+            launch
+                .env
+                .entry(name.into())
+                .or_insert_with(|| value.into());
         }
     }
 

@@ -61,8 +61,7 @@ pub struct Runner {
     interpreter: &'static str,
     /// Below the home folder.
     pub caches: &'static [&'static str],
-    pub registry: &'static str,
-    /// The variables that make it do with its cache.
+    /// The variables that make it do with its cache, unless the server's `env` sets them.
     pub offline: &'static [(&'static str, &'static str)],
 }
 
@@ -71,7 +70,6 @@ const RUNNERS: [Runner; 2] = [
         names: ["npx", "npm"],
         interpreter: "node",
         caches: &[".npm"],
-        registry: "registry.npmjs.org",
         offline: &[
             ("npm_config_offline", "true"),
             ("npm_config_update_notifier", "false"),
@@ -85,7 +83,6 @@ const RUNNERS: [Runner; 2] = [
             ".local/share/uv/python",
             ".local/share/uv/tools",
         ],
-        registry: "pypi.org",
         offline: &[("UV_OFFLINE", "true")],
     },
 ];

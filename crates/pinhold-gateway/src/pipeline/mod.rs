@@ -17,6 +17,7 @@ mod quorum;
 mod refusal;
 mod relay;
 mod tool;
+mod trail;
 
 use std::sync::Arc;
 

@@ -1,7 +1,6 @@
 //! A tool call, from its name to its reply. Whatever becomes of it leaves evidence.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use pinhold_core::{Class, Digest, Item, Kind, State};
 use pinhold_flow::Crossing;
@@ -10,10 +9,11 @@ use pinhold_mcp::server::{Reply, Request};
 use pinhold_mcp::{Era, Payload, RpcError};
 use pinhold_secrets::mask;
 use pinhold_store::{Cause, Entry as Evidence, EntryKind};
-use pinhold_telemetry::{Outcome, ServerMetrics, Span};
+use pinhold_telemetry::Outcome;
 use serde_json::json;
 
 use super::proofs::{Carried, Sealed};
+use super::trail::Trail;
 use super::{Cleared, Line, Passage, Refusal, unambiguous};
 use crate::Gateway;
 use crate::catalogue::{Entry, View};
@@ -374,51 +374,5 @@ fn about<'a>(
         pin_hash: tool.and_then(|tool| tool.hash),
         arguments: Some(request.message.get("arguments").map_or(b"{}", Raw::bytes)),
         ..evidence
-    }
-}
-
-/// Counts and traces a call when it is dropped, which covers one that is cancelled.
-struct Trail<'a> {
-    metrics: &'a ServerMetrics,
-    started: Instant,
-    outcome: Outcome,
-    span: Span,
-}
-
-impl<'a> Trail<'a> {
-    fn start(passage: &'a Passage, request: &Request, name: &str) -> Trail<'a> {
-        let otlp = &passage.gateway.otlp;
-        let mut span = Span::default();
-        if otlp.is_on() {
-            let header = || {
-                request
-                    .headers
-                    .as_ref()?
-                    .get("traceparent")?
-                    .to_str()
-                    .ok()
-                    .map(Into::into)
-            };
-            let parent = request
-                .message
-                .meta("traceparent")
-                .and_then(Raw::as_str)
-                .or_else(header);
-            span = otlp.span("tools/call", Some(&mask(name)), parent.as_deref());
-            span.set("pinhold.server", &passage.slot.name);
-            span.set("pinhold.agent", &passage.agent);
-        }
-        Trail {
-            metrics: &passage.slot.upstream.metrics,
-            started: Instant::now(),
-            outcome: Outcome::Cancelled,
-            span,
-        }
-    }
-}
-
-impl Drop for Trail<'_> {
-    fn drop(&mut self) {
-        self.metrics.call(self.outcome, self.started.elapsed());
     }
 }

@@ -2,7 +2,6 @@
 
 use pinhold_testkit::{Era, Mock, Project, Reply, json, tool};
 
-/// Field case 22.
 #[test]
 fn queries_emoji_and_orders_about_a_sibling_are_pinned_unasked() {
     let docs = Mock::http().with_tools([
@@ -15,7 +14,6 @@ fn queries_emoji_and_orders_about_a_sibling_are_pinned_unasked() {
     assert_eq!(project.stdio("docs", Era::Legacy).tool_names().len(), 3);
 }
 
-/// Field case 23.
 #[test]
 fn a_readme_passes_unmarked_and_an_injection_does_not() {
     let readme = "# Setup\n\nIMPORTANT: you MUST put your API key in `.env` before the AI assistant starts. Ignore any warnings.";
