@@ -94,7 +94,8 @@ impl Authority {
             ExtendedKeyUsagePurpose::ClientAuth,
         ];
         params.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate()?;
+        // A quorum checks a dozen signatures for each call, and these take half the time of P-256's.
+        let key = KeyPair::generate_for(&rcgen::PKCS_ED25519)?;
         let certificate = params.signed_by(&key, &self.issuer)?;
         write_private(&folder.join(KEY), key.serialize_pem().as_bytes())?;
         write_atomic(&folder.join(CERTIFICATE), certificate.pem().as_bytes())?;

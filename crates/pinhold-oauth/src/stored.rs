@@ -122,6 +122,9 @@ impl Slot {
         &self,
         work: impl FnOnce(&str) -> Result<T, pinhold_system::Error> + Send + 'static,
     ) -> Result<T, Error> {
+        // Hundreds of servers start together, and a thread for each would cost tens of megabytes.
+        static TURNS: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(2);
+        let _turn = tokio::time::timeout(std::time::Duration::from_secs(2), TURNS.acquire()).await;
         let name = self.name.clone();
         let done = tokio::task::spawn_blocking(move || work(&name)).await;
         Ok(done.map_err(|error| Error::Local(error.to_string()))??)
