@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
+use aws_lc_rs::rand::SystemRandom;
+use aws_lc_rs::signature::Ed25519KeyPair;
 use pinhold_config::SpiffeId;
 use pinhold_system::{create_private, read_text, write_atomic, write_private};
 use rcgen::{
@@ -95,7 +97,9 @@ impl Authority {
         ];
         params.use_authority_key_identifier_extension = true;
         // A quorum checks a dozen signatures for each call, and these take half the time of P-256's.
-        let key = KeyPair::generate_for(&rcgen::PKCS_ED25519)?;
+        // OpenSSL 3.0 reads only the first version of PKCS #8, which rcgen would not write.
+        let key = Ed25519KeyPair::generate_pkcs8v1(&SystemRandom::new());
+        let key = KeyPair::try_from(key.map_err(|_| rcgen::Error::RingUnspecified)?.as_ref())?;
         let certificate = params.signed_by(&key, &self.issuer)?;
         write_private(&folder.join(KEY), key.serialize_pem().as_bytes())?;
         write_atomic(&folder.join(CERTIFICATE), certificate.pem().as_bytes())?;
