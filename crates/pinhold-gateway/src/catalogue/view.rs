@@ -44,7 +44,8 @@ pub struct Entry {
     pub merged_name: String,
     /// What this mode serves, if anything.
     pub served: Option<Arc<Value>>,
-    checks: OnceLock<(ArgumentCheck, mirror::Params)>,
+    /// Boxed, since most tools are never called.
+    checks: OnceLock<Box<(ArgumentCheck, mirror::Params)>>,
 }
 
 /// How a client wants its lists.
@@ -312,7 +313,7 @@ impl Entry {
         self.checks.get_or_init(|| {
             let schema = self.schema().cloned().unwrap_or(Value::Bool(true));
             let params = mirror::Params::of(&schema);
-            (ArgumentCheck::new(schema), params)
+            Box::new((ArgumentCheck::new(schema), params))
         })
     }
 }

@@ -51,7 +51,8 @@ impl Connections {
         respond: impl Fn(http::Request<Incoming>) -> F,
     ) {
         let service = service_fn(|request| {
-            futures_util::FutureExt::map(respond(request), Ok::<_, Infallible>)
+            // Boxed, or hyper would keep room for it in every idle connection and open stream.
+            futures_util::FutureExt::map(Box::pin(respond(request)), Ok::<_, Infallible>)
         });
         let mut builder = http1::Builder::new();
         builder
