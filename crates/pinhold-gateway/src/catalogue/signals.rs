@@ -134,7 +134,7 @@ async fn report_removed(
         .filter(|_| !absent.iter().all(|it| confirmed.contains_key(it)))
     {
         let config = gateway.config();
-        let Ok(listing) = crate::survey(&config, &slot.name, shown.era()).await else {
+        let Ok(listing) = crate::survey(&config, &slot.name, shown.era).await else {
             return;
         };
         let settings = Settings {
@@ -205,7 +205,7 @@ pub fn record_check(gateway: &Gateway, slot: &Slot, outcome: Result<&View, Strin
     let check = ServerCheck {
         server: slot.name.to_string(),
         at: jiff::Timestamp::now(),
-        protocol: shown.map(|shown| shown.era().to_string()),
+        protocol: shown.map(|shown| shown.era.to_string()),
         version: slot.pins().version.clone(),
         error: outcome.err(),
         last_success: None,

@@ -14,7 +14,7 @@ use pinhold_policy::ArgumentCheck;
 
 use super::names;
 use crate::audience::Lists;
-use crate::reach::lists::Shown;
+use crate::reach::lists::{Imprint, Shown};
 use crate::reach::pinned_era;
 use crate::world::{Slot, World};
 
@@ -25,7 +25,7 @@ pub struct View {
     pub terms: u64,
     /// The world whose other servers had a say, which they have only about unpinned tools.
     pub world: Option<u64>,
-    pub shown: Option<Shown>,
+    pub shown: Option<Imprint>,
     pub signals: Vec<Signal>,
     pub instructions: Option<String>,
     /// The `serverInfo` to serve.
@@ -62,8 +62,8 @@ struct Rendered {
 }
 
 impl View {
-    pub fn of(world: &World, slot: &Slot, shown: Shown) -> View {
-        let listing = offered(slot, &shown);
+    pub fn of(world: &World, slot: &Slot, shown: &Shown) -> View {
+        let listing = offered(slot, shown);
         let (pins, nobody) = (slot.pins(), PinnedNames::new([]));
         let is_pinned = |tool| {
             pinhold_core::name_of(Kind::Tool, tool)
@@ -90,7 +90,7 @@ impl View {
 
         let mut view = View::new(slot, items);
         view.world = (!all_pinned).then_some(world.serial);
-        (view.shown, view.signals) = (Some(shown), signals);
+        (view.shown, view.signals) = (Some(shown.imprint()), signals);
         if !slot.enforces() {
             view.instructions = listing.instructions;
             listing

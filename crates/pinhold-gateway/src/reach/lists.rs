@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use bytes::Bytes;
 use futures_util::future::try_join3;
 use pinhold_config::Config;
-use pinhold_core::Listing;
+use pinhold_core::{Digest, Listing};
 use pinhold_json::{Doc, Kind, MAX_DEPTH, Raw, Value};
 use pinhold_mcp::upstream::{Connection, Fault, Outgoing};
 use pinhold_mcp::{Era, Message, Payload, Shape, code, meta};
@@ -23,13 +23,19 @@ pub const TEMPLATES: List = List("resources/templates/list", "resourceTemplates"
 pub const RESOURCES: List = List("resources/list", "resources");
 
 /// What a server showed, kept as bytes: most polls find them equal and need parse nothing.
-#[derive(Clone, PartialEq, Eq)]
 pub struct Shown {
     era: Era,
     opening: Bytes,
     tools: Vec<Bytes>,
     prompts: Vec<Bytes>,
     templates: Vec<Bytes>,
+}
+
+/// Stands for a [`Shown`] once it has been compared, at a fraction of the memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Imprint {
+    pub era: pinhold_core::Era,
+    digest: Digest,
 }
 
 impl Shown {
@@ -70,8 +76,23 @@ impl Shown {
         })
     }
 
-    pub fn era(&self) -> pinhold_core::Era {
-        super::pinned_era(self.era)
+    pub fn imprint(&self) -> Imprint {
+        let lists = [
+            std::slice::from_ref(&self.opening),
+            &self.tools,
+            &self.prompts,
+            &self.templates,
+        ];
+        let digests = lists.map(|pages| {
+            pages
+                .iter()
+                .map(|page| Digest::of(page).to_string())
+                .collect::<String>()
+        });
+        Imprint {
+            era: super::pinned_era(self.era),
+            digest: Digest::of(digests.join(" ").as_bytes()),
+        }
     }
 
     pub fn listing(&self) -> Listing {
@@ -94,7 +115,7 @@ impl Shown {
             .get("capabilities")
             .filter(|all| all.kind() == Kind::Object);
         Listing {
-            era: self.era(),
+            era: super::pinned_era(self.era),
             identity: identity.cloned(),
             capabilities: capabilities
                 .cloned()

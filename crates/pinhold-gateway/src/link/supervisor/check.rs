@@ -125,7 +125,7 @@ impl Supervisor {
         let unchanged = latest.filter(|view| {
             view.terms == slot.terms
                 && view.world.is_none_or(|serial| serial == world.serial)
-                && view.shown.as_ref() == Some(&shown)
+                && view.shown == Some(shown.imprint())
         });
         if let Some(view) = unchanged {
             return Ok(Seen {
@@ -135,7 +135,7 @@ impl Supervisor {
             });
         }
         let (world, slot) = (world.clone(), slot.clone());
-        let view = crate::catalogue::in_turn(move || View::of(&world, &slot, shown)).await;
+        let view = crate::catalogue::in_turn(move || View::of(&world, &slot, &shown)).await;
         Ok(Seen {
             view: Arc::new(view.map_err(|_| Fault::Unsent)?),
             is_new: true,
