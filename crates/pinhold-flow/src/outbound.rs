@@ -1,6 +1,6 @@
 //! Messages to a server: which credentials and zones they would carry across.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use pinhold_config::Zone;
 use pinhold_json::{Doc, MAX_DEPTH, Raw, Value};
@@ -130,19 +130,24 @@ impl Flow {
             return hide(&masked);
         };
         let (mut out, mut copied) = (String::new(), 0);
+        let mut taken: HashSet<String> = doc.root().strings().map(|it| it.text().into()).collect();
         let leaves = doc
             .root()
             .descendants()
             .filter(|raw| !matches!(raw.bytes()[0], b'[' | b'{'));
         for leaf in leaves.filter(|leaf| carries(leaf.text())) {
             let place = doc.span(leaf).range();
-            let hidden = Value::from(hide(&leaf.as_str().unwrap_or(MASK.into()))).to_string();
+            let mut hidden = Value::from(hide(&leaf.as_str().unwrap_or(MASK.into()))).to_string();
+            if carries(&hidden) {
+                hidden = Value::from(MASK).to_string();
+            }
+            // Two masked keys must not become one, or the JSON would no longer be strict.
+            let is_key = masked[place.end..].starts_with(':');
+            while is_key && !taken.insert(hidden.clone()) {
+                hidden.insert_str(hidden.len() - 1, &format!(" {}", place.start));
+            }
             out += &masked[copied..place.start];
-            out += if carries(&hidden) {
-                "\"[masked]\""
-            } else {
-                &hidden
-            };
+            out += &hidden;
             copied = place.end;
         }
         out + &masked[copied..]

@@ -334,3 +334,21 @@ async fn a_secret_under_uneven_layers_of_escapes_is_found_as_it_came() {
             .contains(&"db".to_owned())
     );
 }
+
+#[tokio::test]
+async fn masked_keys_stay_apart() {
+    let (_home, gateway) = with_password().await;
+    gateway.origins("other", PASSWORD).await;
+    let masked = gateway.flow.mask(&format!(
+        r#"{{"a{PASSWORD}":1,"b{PASSWORD}":2,"[masked]":3}}"#
+    ));
+    assert!(!masked.contains(PASSWORD), "{masked}");
+    assert_eq!(
+        Value::parse(masked.as_bytes())
+            .unwrap()
+            .as_object()
+            .unwrap()
+            .len(),
+        3
+    );
+}
