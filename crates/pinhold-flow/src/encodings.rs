@@ -18,8 +18,11 @@ const REACH: usize = 4 * TAIL;
 /// Calls `read` with each reading of the JSON text `json`.
 pub(crate) fn readings(json: &[u8], read: &mut dyn FnMut(&[u8])) {
     descend(&unescape(json), DEPTH, read);
-    if memchr::memmem::find(json, br"\\\").is_some() {
-        read(&pinhold_secrets::reveal(json));
+    // A secret under layers of escapes is also marked as it stands in the revealed text.
+    let revealed = pinhold_secrets::reveal(json);
+    let layered = |text: &[u8]| memchr::memmem::find(text, br"\\\").is_some();
+    if layered(json) || layered(&revealed) {
+        read(&revealed);
     }
 }
 

@@ -325,14 +325,14 @@ async fn injected_text_is_found_anywhere_however_it_is_escaped() {
 async fn a_secret_under_uneven_layers_of_escapes_is_found_as_it_came() {
     let home = TempDir::new().unwrap();
     let gateway = Gateway::start(&home, "a.toml", SERVERS).await;
-    let text = r#"\\\\\\\\\\"secret\":\"&x\\u00027y4517abc\/\"}"#;
-    gateway.receive("db", text).await.unwrap();
-    assert!(
-        gateway
-            .origins("other", text)
-            .await
-            .contains(&"db".to_owned())
-    );
+    for text in [
+        r#"\\\\\\\\\\"secret\":\"&x\\u00027y4517abc\/\"}"#,
+        r#"{"p\u0061ssword":"061s\u005c"#,
+    ] {
+        gateway.receive("db", text).await.unwrap();
+        let origins = gateway.origins("other", text).await;
+        assert!(origins.contains(&"db".to_owned()), "{text}");
+    }
 }
 
 #[tokio::test]
