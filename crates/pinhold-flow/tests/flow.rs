@@ -328,6 +328,7 @@ async fn a_secret_under_uneven_layers_of_escapes_is_found_as_it_came() {
     for text in [
         r#"\\\\\\\\\\"secret\":\"&x\\u00027y4517abc\/\"}"#,
         r#"{"p\u0061ssword":"061s\u005c"#,
+        r#"-----BEGIN PRIVATE KEY-----ssword>mtngo============================B===========================":"""}\n----://e"#,
     ] {
         gateway.receive("db", text).await.unwrap();
         let origins = gateway.origins("other", text).await;

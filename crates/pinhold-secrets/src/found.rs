@@ -64,8 +64,8 @@ fn unescaped(text: &[u8]) -> Cow<'_, [u8]> {
 /// Short keys start with their secret. Longer ones start with constants and the public key.
 fn secret_line(body: &[u8]) -> &[u8] {
     let lines: Vec<_> = body
-        .split(u8::is_ascii_whitespace)
-        .filter(|line| line.len() >= 32 && line.iter().all(|&byte| values::is_base64(byte)))
+        .split(|&byte| !values::is_base64(byte))
+        .filter(|line| line.len() >= 32)
         .collect();
     let index = if lines.len() <= 3 {
         0
