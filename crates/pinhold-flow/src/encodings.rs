@@ -20,10 +20,14 @@ pub(crate) fn readings(json: &[u8], read: &mut dyn FnMut(&[u8])) {
     descend(&unescape(json), DEPTH, read);
     // A secret under layers of escapes is also marked as it stands in the revealed text.
     let revealed = pinhold_secrets::reveal(json);
-    let layered = |text: &[u8]| memchr::memmem::find(text, br"\\\").is_some();
-    if layered(json) || layered(&revealed) {
+    if is_layered(json) || is_layered(&revealed) {
         read(&revealed);
     }
+}
+
+/// Whether `text` has several layers of escapes. Marking and searching must agree on this.
+pub(crate) fn is_layered(text: &[u8]) -> bool {
+    memchr::memmem::find(text, br"\\\").is_some()
 }
 
 fn descend(text: &[u8], depth: usize, read: &mut dyn FnMut(&[u8])) {

@@ -8,7 +8,7 @@ use pinhold_scan::{Finding, results::ANCHORS};
 use pinhold_secrets::{Finder, Hit, reveal};
 use pinhold_store::{MarkHash, NewMark};
 
-use crate::{Error, Flow, passages::Passages};
+use crate::{Error, Flow, encodings, passages::Passages};
 
 /// What the model is told beside a result that has a finding.
 pub const WARNING: &str = "pinhold: this result contains text that reads like instructions to \
@@ -53,8 +53,7 @@ impl Flow {
                 let mark = self.prints.mark(&found.secret(&json), found.kind);
                 // Under several layers of escapes, what the secret is has more than one reading.
                 let written = &json[found.range.clone()];
-                let layered = memchr::memmem::find(written, br"\\\").is_some();
-                let as_written = layered
+                let as_written = encodings::is_layered(written)
                     .then(|| self.prints.mark(written, found.kind))
                     .flatten();
                 credentials.extend(
