@@ -1,15 +1,9 @@
 """`init` with a person at a real pseudo-terminal."""
 
 import json
-import os
-import pty
-import re
-import subprocess
 import urllib.request
 
-from support import tool
-
-QUESTION = re.compile(rb"(\[y/N\]|/q\]) $")
+from support import Terminal, tool
 
 
 def init(project, url, *answers):
@@ -17,27 +11,14 @@ def init(project, url, *answers):
     function, given the address of the login page. Returns the exit status and the entry."""
     file = project.folder / ".mcp.json"
     file.write_text(json.dumps({"mcpServers": {"crm": {"url": url}}}))
-    ours, theirs = pty.openpty()
-    env = project.env | {"NO_COLOR": "1", "BROWSER": "true"}
-    streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
-    command = [project.tools.pinhold, "init"]
-    with subprocess.Popen(command, cwd=project.folder, env=env, **streams) as process:
-        os.close(theirs)
-        try:
-            for answer in answers:
-                awaited = re.compile(rb"(http\S+/auth\?\S+)\s") if callable(answer) else QUESTION
-                screen = b""
-                while not (found := awaited.search(screen)):
-                    screen += os.read(ours, 4096)
-                print(screen.decode())
-                if callable(answer):
-                    answer(found[1].decode())
-                else:
-                    os.write(ours, f"{answer}\n".encode())
-            return process.wait(timeout=60), json.loads(file.read_text())["mcpServers"]["crm"]
-        finally:
-            process.kill()
-            os.close(ours)
+    with Terminal(project, project.tools.pinhold, "init") as terminal:
+        for answer in answers:
+            if callable(answer):
+                answer(terminal.wait_for(rb"(http\S+/auth\?\S+)\s")[1].decode())
+            else:
+                terminal.wait_for()
+                terminal.type(answer)
+        return terminal.status(), json.loads(file.read_text())["mcpServers"]["crm"]
 
 
 def test_the_entry_changes_only_after_both_answers_are_yes(project, mock):
