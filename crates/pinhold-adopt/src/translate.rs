@@ -16,12 +16,6 @@ use crate::document::{Action, Edit};
 use crate::entry::{URL_KEYS, is_variable_name, pairs, strings};
 use crate::{Entry, Unsupported, placeholder, private};
 
-/// What a server needs to reach the network from behind a company's proxy. Several clients hand
-/// on their whole environment, so those of these that are set here go on being handed on.
-const NETWORK: &str = "HTTPS_PROXY HTTP_PROXY ALL_PROXY NO_PROXY https_proxy http_proxy all_proxy \
-    no_proxy NODE_EXTRA_CA_CERTS SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE NPM_CONFIG_REGISTRY \
-    npm_config_registry PIP_INDEX_URL UV_INDEX_URL UV_DEFAULT_INDEX UV_NATIVE_TLS DOCKER_HOST";
-
 /// Text that went from the entry into a variable of its `env`.
 #[derive(Clone, Deserialize, Serialize)]
 pub(crate) struct Moved {
@@ -148,10 +142,8 @@ impl Translator<'_> {
         if args.iter().any(|arg| arg == "run") {
             names.extend(for_container.map(|pair| pair[1].clone()));
         }
-        let set_here = NETWORK
-            .split_whitespace()
-            .filter(|name| std::env::var_os(name).is_some());
-        names.extend(set_here.map(str::to_owned));
+        // Several clients hand on their whole environment, so these go on being handed on.
+        names.extend(pinhold_system::network_variables().map(str::to_owned));
         names.retain(|name| is_variable_name(name));
         Ok(names)
     }

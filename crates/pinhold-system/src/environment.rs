@@ -27,6 +27,18 @@ const INHERITED: &[&str] = &[
     "USERPROFILE",
 ];
 
+/// What a server needs to reach the network from behind a company's proxy.
+const NETWORK: &str = "HTTPS_PROXY HTTP_PROXY ALL_PROXY NO_PROXY https_proxy http_proxy all_proxy \
+    no_proxy NODE_EXTRA_CA_CERTS SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE NPM_CONFIG_REGISTRY \
+    npm_config_registry PIP_INDEX_URL UV_INDEX_URL UV_DEFAULT_INDEX UV_NATIVE_TLS DOCKER_HOST";
+
+/// The names of this process's settings for proxies, authorities and package registries.
+pub fn network_variables() -> impl Iterator<Item = &'static str> {
+    NETWORK
+        .split_whitespace()
+        .filter(|name| std::env::var_os(name).is_some())
+}
+
 /// The variables of this process that every server inherits.
 pub fn base_environment() -> impl Iterator<Item = (&'static str, OsString)> {
     INHERITED

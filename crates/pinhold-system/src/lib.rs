@@ -17,7 +17,9 @@ mod shell;
 pub mod signal;
 
 pub use address::is_public;
-pub use environment::{HOME_VARIABLE, base_environment, find_program, random_bytes, user_name};
+pub use environment::{
+    HOME_VARIABLE, base_environment, find_program, network_variables, random_bytes, user_name,
+};
 pub use error::Error;
 pub use files::{
     create_private, create_private_dir, decode_text, read_text, rewrite_text, write_atomic,

@@ -32,12 +32,15 @@ const MOST_RELISTS: usize = 3;
 /// Why a server could not be listed. It displays as a clause about the server ("it exited"), and
 /// is safe to show in a terminal.
 #[derive(Debug, thiserror::Error)]
-#[error("{}", super::describe(.0))]
-pub struct SurveyError(Fault);
+#[error("{}{next}", super::describe(.fault))]
+pub struct SurveyError {
+    fault: Fault,
+    next: String,
+}
 
 impl SurveyError {
     pub fn needs_login(&self) -> bool {
-        matches!(self.0, Fault::NeedsLogin(_))
+        matches!(self.fault, Fault::NeedsLogin(_))
     }
 }
 
@@ -52,7 +55,33 @@ pub async fn survey(
         pinhold_core::Era::Handshake => Era::Handshake,
         pinhold_core::Era::Modern => Era::Modern,
     };
-    visit(config, name, prefer).await.map_err(SurveyError)
+    visit(config, name, prefer)
+        .await
+        .map_err(|fault| SurveyError {
+            next: next_step(config, name, &fault).unwrap_or_default(),
+            fault,
+        })
+}
+
+/// What to try when a command does not come up.
+fn next_step(config: &Config, name: &str, fault: &Fault) -> Option<String> {
+    let server = config.server(name).ok().filter(|it| it.command.is_some())?;
+    let mut next = String::from("\n  next: run its command yourself to see what it says");
+    match fault {
+        Fault::Exited { .. } => {}
+        Fault::Timeout(_) => next += "; if it is only slow, raise its `start_timeout`",
+        _ => return None,
+    }
+    let withheld = pinhold_system::network_variables().filter(|it| !server.env.contains_key(*it));
+    let withheld = Vec::from_iter(withheld);
+    if let Some(first) = withheld.first().filter(|_| !server.is_confined()) {
+        next += &format!(
+            "\n  note: it is not given your {}; if it downloads anything, add what it needs to \
+             its `env`, as in {first} = \"${{{first}:-}}\"",
+            withheld.join(", ")
+        );
+    }
+    Some(next)
 }
 
 async fn visit(config: &Config, name: &str, prefer: Era) -> Result<Listing, Fault> {

@@ -63,6 +63,13 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     let config = editor.save()?;
 
     anstream::println!("{GOOD}Added{GOOD:#} {} to {}", args.name, path.display());
+    let network = Vec::from_iter(pinhold_system::network_variables());
+    if args.url.is_none() && !network.is_empty() {
+        anstream::println!(
+            "Its `env` hands on your network settings: {}",
+            network.join(", ")
+        );
+    }
     if has_secret {
         output::warning(
             "that put a credential in the file. Pins will not hold it; before you share the \
@@ -108,12 +115,15 @@ fn settings(args: &Args, config_dir: &Path) -> anyhow::Result<Table> {
         if !rest.is_empty() {
             table["args"] = value(Array::from_iter(rest));
         }
-        if !args.env.is_empty() {
-            let pairs = args.env.iter().map(|pair| match pair.split_once('=') {
-                Some((name, text)) => (name, text.to_owned()),
-                None => (pair.as_str(), format!("${{{pair}}}")),
-            });
-            table["env"] = value(InlineTable::from_iter(pairs));
+        let network =
+            pinhold_system::network_variables().map(|name| (name, format!("${{{name}:-}}")));
+        let given = args.env.iter().map(|pair| match pair.split_once('=') {
+            Some((name, text)) => (name, text.to_owned()),
+            None => (pair.as_str(), format!("${{{pair}}}")),
+        });
+        let env = InlineTable::from_iter(network.chain(given));
+        if !env.is_empty() {
+            table["env"] = value(env);
         }
         let implied = rest.iter().any(names_local_file).then_some(&here);
         if let Some(cwd) = args.cwd.as_ref().or(implied) {

@@ -133,3 +133,41 @@ fn servers_added_at_the_same_time_all_arrive() {
     }
     assert_eq!(project.read("pinhold.toml").matches("[servers.").count(), 6);
 }
+
+#[test]
+fn a_command_gets_the_network_settings_of_whoever_added_it() {
+    let (project, notes) = (Project::new(), local());
+    let [program, address] = notes.command();
+    project
+        .set_env("NODE_EXTRA_CA_CERTS", "/company.pem")
+        .set_env("PIP_INDEX_URL", "usual");
+    let add = [
+        "add",
+        "notes",
+        "-e",
+        "PIP_INDEX_URL=own",
+        "--",
+        &program,
+        &address,
+    ];
+    project.run(&add).exits(0).says("NODE_EXTRA_CA_CERTS");
+    project.pin();
+    let env = notes.processes().pop().unwrap().env;
+    assert_eq!(
+        (&*env["NODE_EXTRA_CA_CERTS"], &*env["PIP_INDEX_URL"]),
+        ("/company.pem", "own")
+    );
+}
+
+#[test]
+fn a_command_that_fails_is_reported_with_the_network_settings_that_it_lacks() {
+    let project = Project::new();
+    project
+        .set_env("NODE_EXTRA_CA_CERTS", "/company.pem")
+        .append("[servers.notes]\ncommand = 'false'");
+    project
+        .run(&["pin", "--yes"])
+        .exits(2)
+        .says("next: run its command")
+        .says("not given your NODE_EXTRA_CA_CERTS");
+}
