@@ -74,10 +74,12 @@ pub fn random_bytes<const N: usize>() -> [u8; N] {
     bytes
 }
 
-/// The login name, for evidence. It proves nothing: the user can set it.
+/// The login name, or else that of the account, for evidence.
+/// It proves nothing: the user can set it.
 pub fn user_name() -> String {
     ["USER", "LOGNAME", "USERNAME"]
         .into_iter()
         .find_map(|name| std::env::var(name).ok().filter(|user| !user.is_empty()))
+        .or_else(|| whoami::username().ok())
         .unwrap_or_else(|| "unknown".into())
 }

@@ -30,6 +30,18 @@ fn unpinned(mock: &Mock) -> Project {
     project
 }
 
+/// The file of the project's first trusted key.
+fn trusted_key(project: &Project) -> std::path::PathBuf {
+    project
+        .path("trust")
+        .read_dir()
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path()
+}
+
 fn pin_file(project: &Project) -> Value {
     serde_json::from_str(&project.read(PINS)).unwrap()
 }

@@ -224,13 +224,9 @@ fn pins_from_an_address_must_be_signed_and_never_go_back() {
         .run(&["audit"])
         .exits(2)
         .says("not by a trusted key");
-    let key = std::fs::read_dir(publisher.path("trust"))
-        .unwrap()
-        .next()
-        .unwrap()
-        .unwrap();
+    let key = trusted_key(&publisher);
     project
-        .run(&["trust", "add", key.path().to_str().unwrap()])
+        .run(&["trust", "add", key.to_str().unwrap()])
         .exits(0);
     audit(&project, 0);
 

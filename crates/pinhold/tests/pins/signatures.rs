@@ -156,12 +156,7 @@ fn a_token_is_in_no_file_or_message_and_may_be_replaced() {
 fn a_checkout_with_crlf_or_a_byte_order_mark_verifies() {
     let (project, crm) = pinned_crm();
     assert!(project.read("pins/.gitattributes").contains("eol=lf"));
-    let key = fs::read_dir(project.path("trust"))
-        .unwrap()
-        .next()
-        .unwrap()
-        .unwrap()
-        .path();
+    let key = trusted_key(&project);
     for path in [project.path(PINS), project.path(SIGNATURE), key] {
         project.write(
             &path,

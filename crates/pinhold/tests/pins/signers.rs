@@ -53,12 +53,7 @@ fn a_teammate_cannot_sign_until_their_key_is_added() {
 fn one_key_signing_twice_does_not_meet_a_threshold_of_two() {
     let (project, _crm) = pinned_crm();
     project.configure("[trust]\nthreshold = 2");
-    let key = fs::read_dir(project.path("trust"))
-        .unwrap()
-        .next()
-        .unwrap()
-        .unwrap()
-        .path();
+    let key = trusted_key(&project);
     project.write("trust/same-key-again.pub", project.read(key));
     project.write("pins/crm.json.0123456789ab.sig", project.read(SIGNATURE));
     project.run(&["sign", "--yes"]).exits(0).says("already");
@@ -173,4 +168,17 @@ fn only_a_public_key_is_added() {
         .exits(0)
         .says("already");
     assert_eq!(fs::read_dir(project.path("trust")).unwrap().count(), 1);
+}
+
+#[test]
+fn without_a_login_name_the_signer_is_named_after_the_account() {
+    let crm = Mock::http().with_tools([get_user()]);
+    let project = unpinned(&crm);
+    project.set_env("USER", "").pin();
+    let account = project.program("id").arg("-un").output().unwrap();
+    let name = match account.status.success() {
+        true => str::from_utf8(&account.stdout).unwrap().trim(),
+        false => "unknown",
+    };
+    assert_eq!(pin_file(&project)["approved_by"], name);
 }
