@@ -10,6 +10,8 @@ pub enum Error {
         path.display()
     )]
     NotFound { path: PathBuf },
+    #[error("{} is empty, as it is while being saved; to remove every setting, restart", path.display())]
+    Emptied { path: PathBuf },
     #[error("{}:{line}:{column}: {cause}\n  next: {next}", path.display())]
     Invalid {
         path: PathBuf,

@@ -23,8 +23,15 @@ pub struct Reload {
 
 impl Config {
     /// Reads this configuration's file again, as it now stands.
+    ///
+    /// A file that is saved in place is empty for a moment. Taking that for a tightening would
+    /// remove every agent and allowance until a restart.
     pub fn reread(&self) -> Result<Self, Error> {
-        let mut new = Self::load(self.path())?;
+        let (text, path) = (pinhold_system::read_text(self.path())?, self.path());
+        if text.is_empty() {
+            return Err(Error::Emptied { path: path.into() });
+        }
+        let mut new = Self::parse(&text, path)?;
         new.origin.lender = self.origin.lender.clone();
         Ok(new)
     }

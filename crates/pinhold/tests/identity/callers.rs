@@ -205,3 +205,18 @@ pub fn pending(project: &Project) -> String {
     let requests = all.get("requests").unwrap_or(&all);
     requests[0]["id"].as_str().unwrap().to_owned()
 }
+
+#[test]
+fn a_file_that_is_caught_being_saved_locks_nobody_out() {
+    let mock = notes();
+    let project = project(&[("notes", &mock)]);
+    let (gateway, settings) = (project.serve(), project.read("pinhold.toml"));
+    project.write("pinhold.toml", "");
+    gateway.wait_for_stderr("is empty");
+    project.write("pinhold.toml", settings);
+    assert!(
+        client(&gateway, "notes", ALICE)
+            .call("get_note", json!({}))
+            .succeeded()
+    );
+}
