@@ -18,8 +18,8 @@ use crate::pipeline::Passage;
 use crate::reach::lists::{List, PROMPTS, TEMPLATES, TOOLS};
 
 /// How long a list waits for a server's check. Among many, a slow one must not hold up the rest.
-const WAIT_ALONE: Duration = Duration::from_secs(20);
-const WAIT_MERGED: Duration = Duration::from_millis(1500);
+pub const WAIT_ALONE: Duration = Duration::from_secs(20);
+pub const WAIT_MERGED: Duration = Duration::from_millis(1500);
 
 pub async fn pinned(gateway: Arc<Gateway>, request: Request, kind: Kind) -> Reply {
     let (world, client) = (gateway.world.load_full(), request.client());

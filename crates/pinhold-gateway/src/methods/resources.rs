@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use parking_lot::Mutex;
@@ -15,6 +16,7 @@ use pinhold_mcp::server::{Client, Reply, Request};
 use pinhold_mcp::upstream::Fault;
 use pinhold_mcp::{Era, Message, Payload, RpcError, code};
 
+use super::lists::{WAIT_ALONE, WAIT_MERGED, page, patience};
 use super::{forward, sole};
 use crate::Gateway;
 use crate::audience::Lists;
@@ -68,10 +70,14 @@ pub async fn list(gateway: Arc<Gateway>, request: Request) -> Reply {
     }
     let merged = client.scope.server.is_none();
     let mut listed = Vec::new();
-    for (passage, pages) in passages
-        .iter()
-        .zip(join_all(passages.iter().map(|it| it.resources(client))).await)
-    {
+    for (passage, pages) in passages.iter().zip(
+        join_all(
+            passages
+                .iter()
+                .map(|it| it.resources(client, patience(client))),
+        )
+        .await,
+    ) {
         match pages {
             Ok(pages) => listed.push((passage, pages)),
             Err(refusal) if !merged => return Err(passage.refuse(&request, &refusal)),
@@ -121,7 +127,7 @@ pub async fn list(gateway: Arc<Gateway>, request: Request) -> Reply {
     }
     array.push("]");
     let view = View::unchecked(&passages[0].slot);
-    Ok(super::lists::page(client, RESOURCES, array, Some(view)))
+    Ok(page(client, RESOURCES, array, Some(view)))
 }
 
 pub async fn read(gateway: Arc<Gateway>, request: Request) -> Reply {
@@ -195,11 +201,11 @@ pub async fn owner<'a>(
                 .any(|pin| fits(&pin.name, uri))
     };
     let mut found = sole(passages.iter()).or_else(|| sole(passages.iter().filter(signed)));
-    if found.is_none()
-        && !passages.iter().any(|it| gateway.owners.has(it, uri))
-        && !passages.iter().any(|it| claims(&it))
-    {
-        join_all(passages.iter().map(|passage| passage.resources(client))).await;
+    // A slow server must not hold up the rest, but its address is worth waiting for.
+    for patience in [WAIT_MERGED, WAIT_ALONE] {
+        if found.is_none() && !passages.iter().any(|it| claims(&it)) {
+            join_all(passages.iter().map(|it| it.resources(client, patience))).await;
+        }
     }
     found = found.or_else(|| sole(passages.iter().filter(claims)));
     let code = if client.era() == Era::Modern {
@@ -314,12 +320,13 @@ impl Passage {
     }
 
     /// The inspected pages of the server's list, each with whether it has a finding.
-    async fn resources(&self, client: &Arc<Client>) -> Result<Vec<(Message, bool)>, Refusal> {
+    async fn resources(
+        &self,
+        client: &Arc<Client>,
+        starting: Duration,
+    ) -> Result<Vec<(Message, bool)>, Refusal> {
         self.admit(None)?;
-        let (starting, reading) = (
-            super::lists::patience(client),
-            self.slot.server.start_timeout.get(),
-        );
+        let reading = self.slot.server.start_timeout.get();
         let line = tokio::time::timeout(starting, self.line(client))
             .await
             .inspect_err(|_| self.tell_once_started(client, Lists::RESOURCES))

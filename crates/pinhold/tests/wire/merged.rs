@@ -100,7 +100,9 @@ fn resources_and_completions_go_to_their_owner_alone() {
                 uri
             );
         }
-        assert_eq!(client.list("resources/list", "resources").len(), 2);
+        wait_until("both servers to have started", || {
+            client.list("resources/list", "resources").len() == 2
+        });
         assert_eq!(
             client
                 .list("resources/templates/list", "resourceTemplates")
@@ -249,4 +251,16 @@ fn case_long_dotted_and_colliding_names_get_stable_short_ones() {
     });
     assert_eq!(lists[0].raw, lists[1].raw);
     assert_eq!(project.stdio("", Era::Legacy).tool_names(), merged);
+}
+
+#[test]
+fn a_remembered_address_is_read_from_a_server_that_starts_slowly() {
+    let pair = pair("");
+    // Longer than a merged list waits.
+    pair.shop.on("server/discover", |_| {
+        std::thread::sleep(std::time::Duration::from_millis(2500));
+        Reply::Default
+    });
+    let client = pair.project.stdio("", Era::Modern);
+    pair.sent_to_shop(&client, "resources/read", json!({"uri": "notes://shop"}));
 }
