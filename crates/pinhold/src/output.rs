@@ -8,7 +8,7 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
-use pinhold_core::visible_lines;
+use pinhold_core::{escape_hidden, visible_lines};
 pub use pinhold_system::quoted;
 
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -33,8 +33,13 @@ pub fn warning(message: impl Display) {
 
 /// Prints a report for `--format json`.
 pub fn json(report: &impl serde::Serialize) -> anyhow::Result<()> {
-    anstream::println!("{}", serde_json::to_string_pretty(report)?);
+    json_text(&serde_json::to_string_pretty(report)?);
     Ok(())
+}
+
+/// Prints JSON with hidden characters as escapes, since it holds what servers and agents wrote.
+pub fn json_text(json: &str) {
+    anstream::println!("{}", escape_hidden(json.trim_end()));
 }
 
 /// Prints rows in aligned columns under a heading. Cells may be styled.

@@ -11,7 +11,7 @@ pub mod sarif;
 use std::path::{Path, PathBuf};
 
 use anstream::{print, println};
-use pinhold_core::{escape_hidden, visible};
+use pinhold_core::visible;
 use pinhold_scan::{Context, Finding, Scanner};
 use serde_json::json;
 
@@ -200,8 +200,7 @@ impl<'a> Report<'a> {
             },
         );
         let report = json!({"findings": Vec::from_iter(findings), "definitions": self.definitions, "errors": self.failures});
-        println!("{}", escape_hidden(&serde_json::to_string_pretty(&report)?));
-        Ok(())
+        output::json(&report)
     }
 
     fn print_sarif(&self) -> anyhow::Result<()> {

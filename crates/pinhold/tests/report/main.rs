@@ -143,3 +143,18 @@ fn the_demo_tells_every_story_and_touches_nothing_of_the_users() {
         0
     );
 }
+
+#[test]
+fn hidden_characters_are_escapes_in_json_reports() {
+    let crm = crm();
+    let project = Project::pinned([("crm", &crm)]);
+    crm.set_tools([
+        tool("get_user", "Look\u{202e} up\u{9b}."),
+        tool("a\u{202e}b", "New."),
+    ]);
+    for command in [&["status"][..], &["explain", "crm:get_user"]] {
+        let report = project.run(&[command, &["--format", "json"]].concat());
+        assert!(!report.stdout.contains(['\u{202e}', '\u{9b}']));
+        assert!(report.json().to_string().contains('\u{202e}'));
+    }
+}

@@ -26,7 +26,7 @@ impl Desk {
         if self.format == Format::Json {
             let all = (listed.iter()).map(|(request, masked)| to_json(request, masked.as_deref()));
             let all = Value::Array(all.collect::<anyhow::Result<_>>()?);
-            print_json(&Value::object([("requests", all)]).pretty());
+            output::json_text(&Value::object([("requests", all)]).pretty());
             return Ok(());
         }
         if listed.is_empty() {
@@ -71,7 +71,7 @@ impl Desk {
         let approval = self.store.approval(id).await?;
         let (request, arguments) = (&approval.request, approval.arguments.as_deref());
         if self.format == Format::Json {
-            print_json(&to_json(request, arguments)?.pretty());
+            output::json_text(&to_json(request, arguments)?.pretty());
             return Ok(());
         }
         describe(request, arguments);
@@ -139,10 +139,6 @@ pub(super) fn to_json(request: &Request, arguments: Option<&str>) -> anyhow::Res
         members.insert("arguments".into(), arguments);
     }
     Ok(value)
-}
-
-pub(super) fn print_json(json: &str) {
-    anstream::println!("{}", escape_hidden(json.trim_end()));
 }
 
 pub(super) fn has(request: &Request, cause: Cause) -> bool {

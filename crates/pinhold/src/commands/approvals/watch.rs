@@ -51,7 +51,7 @@ impl Desk {
             None => approval.masked_arguments.as_deref(),
         };
         if self.format == Format::Json {
-            show::print_json(&show::to_json(request, arguments)?.to_string());
+            output::json_text(&show::to_json(request, arguments)?.to_string());
             return Ok(true);
         }
         anstream::println!();

@@ -2,7 +2,7 @@
 
 use anstream::{print, println};
 use pinhold_config::Config;
-use pinhold_core::{Item, Mode, Severity, Signal, SignalClass, escape_hidden, visible};
+use pinhold_core::{Item, Mode, Severity, Signal, SignalClass, visible};
 use serde_json::{Value, json};
 
 use super::Audited;
@@ -148,6 +148,5 @@ pub fn json(audits: &[Audited]) -> anyhow::Result<()> {
         });
     let report =
         json!({"servers": Value::from_iter(servers), "signals": Value::from_iter(signals)});
-    println!("{}", escape_hidden(&serde_json::to_string_pretty(&report)?));
-    Ok(())
+    output::json(&report)
 }

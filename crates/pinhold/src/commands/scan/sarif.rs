@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use pinhold_core::{Digest, escape_hidden, visible};
+use pinhold_core::{Digest, visible};
 use pinhold_scan::{Finding, Severity};
 use serde_json::{Value, json};
 
@@ -115,8 +115,7 @@ impl Log {
                 "results": self.results,
             }],
         });
-        anstream::println!("{}", escape_hidden(&serde_json::to_string_pretty(&log)?));
-        Ok(())
+        crate::output::json(&log)
     }
 }
 
