@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import random
 import signal
 import socket
 import subprocess
@@ -14,6 +15,8 @@ DEADLINE = 180.0
 
 T = TypeVar("T")
 
+_PORTS = iter(random.sample(range(20000, 32768), 5000))
+
 
 def wait_for(what: str, probe: Callable[[], T | None]) -> T:
     """Polls until `probe` returns something true, and returns that."""
@@ -25,9 +28,12 @@ def wait_for(what: str, probe: Callable[[], T | None]) -> T:
 
 
 def free_port() -> int:
-    """A port for a program that cannot choose its own."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """A port for a program that cannot choose its own. It is given out once, and is below the
+    range from which the system serves other sockets, so nothing takes it before that program."""
+    for port in _PORTS:
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise AssertionError("no port is free")
 
 
 def wait_for_port(port: int) -> None:

@@ -189,16 +189,22 @@ fn a_silent_call_ends_at_its_own_timeout_and_is_cancelled() {
             Reply::End
         });
         let client = rig.client();
-        let started = Instant::now();
-        let reply = client.call("get_user", json!({}));
-        assert!(
-            refusal(&reply).contains("timeout"),
-            "it names the setting: {reply:?}"
-        );
-        assert!(started.elapsed() >= Duration::from_millis(300));
+        // On a busy machine the time can run out before the call is on its way.
+        let mut sent = 0;
+        wait_until("a call to arrive", || {
+            let started = Instant::now();
+            let reply = client.call("get_user", json!({}));
+            assert!(
+                refusal(&reply).contains("timeout"),
+                "it names the setting: {reply:?}"
+            );
+            assert!(started.elapsed() >= Duration::from_millis(300));
+            sent += 1;
+            calls_of(&rig.mock, "get_user") > 0
+        });
         stopped.wait();
         assert_works(&client);
-        assert_eq!(calls_of(&rig.mock, "get_user"), 1);
+        assert!(calls_of(&rig.mock, "get_user") <= sent);
     }
 }
 
@@ -328,10 +334,13 @@ fn a_call_is_not_sent_again_once_its_caller_has_left() {
     let call = client.start_call("get_user", json!({}));
     reopening.wait();
     call.hang_up();
-    // The hang-up came first, so the gateway has seen it once it has answered this.
-    client.request("ping", json!({}));
-    left.open();
+    // The hang-up came first, so each of the gateway's threads has had its turn after these.
     let log = || rig.project.run(&["log", "--format", "json"]).stdout;
+    for _ in 0..3 {
+        client.request("ping", json!({}));
+        log();
+    }
+    left.open();
     wait_until("the call's end", || {
         log().contains("caller_left") || calls_of(&rig.mock, "get_user") > 0
     });

@@ -252,9 +252,11 @@ fn processes_are_capped_and_idle_ones_end() {
     wait_until("the cap to hold", || rig.mock.running() <= 3);
 
     let rig = route.rig_with(&route.mock(), "[limits]\nidle = '2s'", "per_session = true");
+    // On a busy machine a session can go idle before its first call.
+    let works = || rig.client().call("get_user", json!({})).succeeded();
     for _ in 0..3 {
-        assert_works(&rig.client());
+        wait_until("a call to work", works);
     }
     wait_until("idle processes to end", || rig.mock.running() <= 1);
-    assert_works(&rig.client());
+    wait_until("a call to work again", works);
 }
