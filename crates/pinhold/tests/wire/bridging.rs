@@ -184,13 +184,7 @@ fn progress_arrives_in_order_under_the_clients_token() {
 fn a_cancellation_reaches_the_server() {
     for route in routes() {
         let rig = route.rig();
-        let stopped = Latch::default();
-        let latch = stopped.clone();
-        rig.mock.on_tool("get_user", move |request| {
-            wait_until("the cancellation", || request.cancelled());
-            latch.open();
-            Reply::End
-        });
+        let stopped = run_until_cancelled(&rig.mock, "get_user");
         let client = rig.client();
         let call = client.start_call("get_user", json!({}));
         rig.mock.wait_for("tools/call", 1);

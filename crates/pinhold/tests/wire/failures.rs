@@ -181,13 +181,7 @@ fn a_server_that_was_down_at_the_start_is_picked_up() {
 fn a_silent_call_ends_at_its_own_timeout_and_is_cancelled() {
     for route in http_routes().filter(|route| route.client == route.server) {
         let rig = route.rig_with(&route.mock(), "", "timeouts = { get_user = '300ms' }");
-        let stopped = Latch::default();
-        let latch = stopped.clone();
-        rig.mock.on_tool("get_user", move |request| {
-            wait_until("the cancellation", || request.cancelled());
-            latch.open();
-            Reply::End
-        });
+        let stopped = run_until_cancelled(&rig.mock, "get_user");
         let client = rig.client();
         // On a busy machine the time can run out before the call is on its way.
         let mut sent = 0;
@@ -235,12 +229,7 @@ fn case_progress_extends_a_timeout() {
 #[test]
 fn case_the_stream_of_a_silent_call_is_kept_alive() {
     let rig = PLAIN.rig();
-    let kept_alive = Latch::default();
-    let latch = kept_alive.clone();
-    rig.mock.on_tool("get_user", move |_| {
-        latch.wait();
-        Reply::Default
-    });
+    let kept_alive = hold(&rig.mock, "get_user");
     let client = rig.client();
     let request = client.http_request(client.message("tools/call", json!({"name": "get_user"})));
     let mut stream = http::Incoming::read(request.connect().unwrap()).unwrap();

@@ -42,12 +42,7 @@ fn case_a_large_result_arrives_and_one_past_the_limit_fails_alone() {
                 request.id()
             ))
         });
-        let refused = Latch::default();
-        let latch = refused.clone();
-        rig.mock.on_tool("list_orders", move |_| {
-            latch.wait();
-            Reply::Default
-        });
+        let refused = hold(&rig.mock, "list_orders");
         let client = rig.client();
         assert_eq!(
             client
@@ -131,12 +126,7 @@ fn too_many_tools_or_pages_cannot_be_checked() {
 fn calls_in_flight_are_capped() {
     for route in fronts() {
         let rig = route.rig_with(&route.mock(), "[limits]\ncalls = 2", "");
-        let done = Latch::default();
-        let latch = done.clone();
-        rig.mock.on_tool("get_user", move |_| {
-            latch.wait();
-            Reply::Default
-        });
+        let done = hold(&rig.mock, "get_user");
         let client = rig.client();
         let calls = [(); 2].map(|()| client.start_call("get_user", json!({})));
         rig.mock.wait_for("tools/call", 2);
@@ -160,12 +150,7 @@ fn an_agent_that_takes_all_it_can_leaves_calls_and_sessions_for_another() {
             .header("Authorization", &token)
             .connect(Era::Legacy)
     };
-    let done = Latch::default();
-    let latch = done.clone();
-    rig.mock.on_tool("get_user", move |_| {
-        latch.wait();
-        Reply::Default
-    });
+    let done = hold(&rig.mock, "get_user");
     let greedy = [(); 4].map(|()| connect("greedy"));
     let calls = greedy
         .each_ref()

@@ -122,6 +122,29 @@ impl Latch {
     }
 }
 
+/// Makes calls of `tool` wait until the returned latch is opened.
+pub fn hold(mock: &Mock, tool: &str) -> Latch {
+    let done = Latch::default();
+    let latch = done.clone();
+    mock.on_tool(tool, move |_| {
+        latch.wait();
+        Reply::Default
+    });
+    done
+}
+
+/// Makes calls of `tool` run until they are cancelled, which opens the returned latch.
+pub fn run_until_cancelled(mock: &Mock, tool: &str) -> Latch {
+    let stopped = Latch::default();
+    let latch = stopped.clone();
+    mock.on_tool(tool, move |request| {
+        wait_until("the cancellation", || request.cancelled());
+        latch.open();
+        Reply::End
+    });
+    stopped
+}
+
 pub struct Rig {
     pub gateway: Option<Gateway>,
     pub project: Project,

@@ -6,12 +6,7 @@ use crate::rig::*;
 fn running_calls_finish_while_new_connections_are_refused() {
     for route in http_routes() {
         let rig = route.rig();
-        let done = Latch::default();
-        let latch = done.clone();
-        rig.mock.on_tool("get_user", move |_| {
-            latch.wait();
-            Reply::Default
-        });
+        let done = hold(&rig.mock, "get_user");
         let client = rig.client();
         let call = client.start_call("get_user", json!({}));
         rig.mock.wait_for("tools/call", 1);
