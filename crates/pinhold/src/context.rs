@@ -1,12 +1,13 @@
-//! The configuration that a command works on.
+//! The configuration that a command works on, and its state.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use pinhold_config::{Config, START_DIR};
+use pinhold_store::{Options, Store};
 
 use crate::cli::Global;
-use crate::output::quoted;
+use crate::output::{self, quoted};
 
 /// The configuration's path, whether or not the file exists.
 pub fn path(global: &Global) -> anyhow::Result<PathBuf> {
@@ -58,4 +59,36 @@ pub fn servers(config: &Config, named: &[String]) -> anyhow::Result<Vec<String>>
         names.extend(config.servers.keys().cloned());
     }
     Ok(names)
+}
+
+/// The configuration, and whether it loaded. If it did not, only its path is right.
+pub fn load_or_locate(global: &Global) -> anyhow::Result<(Config, bool)> {
+    let error = match load(global) {
+        Ok(config) => return Ok((config, true)),
+        Err(error) => error,
+    };
+    let place = Config::parse("", &path(global)?)?;
+    if !Options::of(&place)?.state_exists() {
+        return Err(error);
+    }
+    output::warning(format!("going on without the configuration: {error:#}"));
+    Ok((place, false))
+}
+
+/// Opens the configuration's state, which makes it if there is none.
+pub async fn store(config: &Config) -> anyhow::Result<Store> {
+    Ok(Store::open(Options::of(config)?).await?)
+}
+
+/// Keeps the latest report of its kind where the console reads it.
+pub async fn save_report(
+    config: &Config,
+    key: &str,
+    report: &impl serde::Serialize,
+) -> anyhow::Result<()> {
+    let store = store(config).await?;
+    store
+        .put("report", key, &serde_json::to_string(report)?, None)
+        .await?;
+    Ok(store.close().await?)
 }

@@ -3,7 +3,9 @@
 mod cli;
 mod commands;
 mod context;
+mod model;
 mod output;
+mod running;
 
 use std::process::ExitCode;
 

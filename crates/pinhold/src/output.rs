@@ -8,6 +8,7 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
+use jiff::Timestamp;
 use pinhold_core::{escape_hidden, visible_lines};
 pub use pinhold_system::quoted;
 
@@ -97,4 +98,9 @@ pub fn confirm(question: &str) -> io::Result<bool> {
             _ => {}
         }
     }
+}
+
+pub fn local_time(time: Timestamp) -> String {
+    let zoned = time.to_zoned_datetime(jiff::tz::TimeZone::system());
+    zoned.strftime("%Y-%m-%d %H:%M:%S").to_string()
 }

@@ -7,7 +7,7 @@ mod watch;
 use anyhow::bail;
 use pinhold_config::{Config, Time};
 use pinhold_core::visible;
-use pinhold_store::{Options, State, Store, Verdict};
+use pinhold_store::{State, Store, Verdict};
 
 use super::identity::approve;
 use super::pin::select::on;
@@ -80,7 +80,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     let config = context::load(global)?;
     block_on(async {
         let desk = Desk {
-            store: Store::open(Options::of(&config)?).await?,
+            store: context::store(&config).await?,
             config,
             format: args.format,
         };

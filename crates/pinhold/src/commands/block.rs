@@ -6,15 +6,14 @@
 use anyhow::bail;
 use pinhold_config::Config;
 use pinhold_core::{Kind, visible};
-use pinhold_store::{Options, Store, Target};
+use pinhold_store::{Store, Target};
 use pinhold_trust::Trust;
 use serde_json::json;
 
-use super::log::local_time;
 use super::pin::select::on;
 use crate::cli::{Exit, Format, Global, block_on};
 use crate::context;
-use crate::output::{self, COMMAND};
+use crate::output::{self, COMMAND, local_time};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -58,9 +57,9 @@ impl Subject {
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
-    let (config, loaded) = config_or_its_place(global)?;
+    let (config, loaded) = context::load_or_locate(global)?;
     block_on(async {
-        let store = Store::open(Options::of(&config)?).await?;
+        let store = context::store(&config).await?;
         let Some(target) = args.subject.target() else {
             return list(&store, args.format);
         };
@@ -85,20 +84,6 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
         anstream::println!("To lift that: {COMMAND}{}{COMMAND:#}", visible(&lift));
         Ok(Exit::Clean)
     })
-}
-
-/// The configuration, and whether it loaded. If it did not, only its path is right.
-pub fn config_or_its_place(global: &Global) -> anyhow::Result<(Config, bool)> {
-    let error = match context::load(global) {
-        Ok(config) => return Ok((config, true)),
-        Err(error) => error,
-    };
-    let place = Config::parse("", &context::path(global)?)?;
-    if !Options::of(&place)?.state_exists() {
-        return Err(error);
-    }
-    output::warning(format!("going on without the configuration: {error:#}"));
-    Ok((place, false))
 }
 
 pub fn list(store: &Store, format: Format) -> anyhow::Result<Exit> {

@@ -51,7 +51,7 @@ pub struct Args {
 pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     let config = context::load(global)?;
     block_on(async {
-        let store = Store::open(pinhold_store::Options::of(&config)?).await?;
+        let store = context::store(&config).await?;
         if args.log_out_all {
             let ended = pinhold_console::end_all_logins(&store).await?;
             println!("Ended {}.", count(ended, "login"));

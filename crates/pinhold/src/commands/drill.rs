@@ -17,23 +17,20 @@ use indicatif::ProgressBar;
 use self::report::Report;
 use self::staging::Staging;
 use super::pin::{signing, state::State};
-use super::scan::model::Model;
 use crate::cli::{Exit, Global, block_on};
+use crate::model::ModelArgs;
 use crate::{context, output};
 
 #[derive(clap::Args)]
+#[command(mut_arg("model", |arg| arg.help("Also let the model at this OpenAI-compatible address play the agent")))]
 pub struct Args {
     /// The servers to attack; all that are pinned if left out
     #[arg(value_name = "SERVER")]
     servers: Vec<String>,
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
-    /// Also let the model at this OpenAI-compatible address play the agent
-    #[arg(long, value_name = "URL")]
-    model: Option<String>,
-    /// The model to ask for; a key is read from PINHOLD_MODEL_KEY
-    #[arg(long, value_name = "NAME", requires = "model")]
-    model_name: Option<String>,
+    #[command(flatten)]
+    model: ModelArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -45,11 +42,7 @@ enum Format {
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     let config = context::load(global)?;
-    let model = args
-        .model
-        .as_ref()
-        .map(|url| Model::at(url, args.model_name.clone()))
-        .transpose()?;
+    let model = args.model.model()?;
     let (trust, state) = (signing::trust(&config)?, State::open(&config)?);
     let mut report = Report::new();
     let mut pinned = Vec::new();
@@ -78,7 +71,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
             report.model = agent::play_all(&staging, model).await?;
         }
         progress.finish_and_clear();
-        if let Err(error) = save(&config, "drill", &report).await {
+        if let Err(error) = context::save_report(&config, "drill", &report).await {
             output::warning(format!("the console will not show this drill: {error:#}"));
         }
         Ok(())
@@ -93,17 +86,4 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     } else {
         Exit::Findings
     })
-}
-
-/// Keeps the latest report of its kind where the console reads it.
-pub async fn save(
-    config: &pinhold_config::Config,
-    key: &str,
-    report: &impl serde::Serialize,
-) -> anyhow::Result<()> {
-    let store = pinhold_store::Store::open(pinhold_store::Options::of(config)?).await?;
-    store
-        .put("report", key, &serde_json::to_string(report)?, None)
-        .await?;
-    Ok(store.close().await?)
 }

@@ -9,14 +9,13 @@ use pinhold_json::Value;
 use pinhold_store::{EntryKind, Filter, Record, Target};
 use serde_json::json;
 
-use super::log::local_time;
 use super::pin::select::{command, label, on};
 use super::pin::show;
 use super::sandbox::denials;
 use super::status::examine::{Examined, Examiner, Row, Standing, blocked};
 use crate::cli::{Exit, Format, Global, block_on};
 use crate::context;
-use crate::output::{self, BAD, BOLD, COMMAND, GOOD};
+use crate::output::{self, BAD, BOLD, COMMAND, GOOD, local_time};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -16,7 +16,7 @@ use pinhold_trust::Reason;
 
 use self::report::Report;
 use super::pin::{list, select, signing, state::State};
-use super::{drill, scan::opinion};
+use super::scan::opinion;
 use crate::cli::{Exit, Global, block_on};
 use crate::{context, output};
 
@@ -108,7 +108,11 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
         answers::check(&kept),
     ];
     let report = Report::new(name, checks, kept);
-    if let Err(error) = block_on(drill::save(&config, &format!("intake/{name}"), &report)) {
+    if let Err(error) = block_on(context::save_report(
+        &config,
+        &format!("intake/{name}"),
+        &report,
+    )) {
         output::warning(format!("the console will not show this review: {error:#}"));
     }
     match args.format {

@@ -8,11 +8,10 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use pinhold_config::Time;
-use pinhold_store::{Cursor, EntryKind, Filter, Options, Store};
+use pinhold_store::{Cursor, EntryKind, Filter, Store};
 
-pub use self::print::local_time;
-use super::block::config_or_its_place;
 use crate::cli::{Exit, Format, Global, block_on};
+use crate::context;
 
 /// How many records a terminal gets unless told otherwise.
 const SCREENFUL: usize = 50;
@@ -90,9 +89,9 @@ enum Action {
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
-    let (config, _) = config_or_its_place(global)?;
+    let (config, _) = context::load_or_locate(global)?;
     let result = block_on(async {
-        let store = Store::open(Options::of(&config)?).await?;
+        let store = context::store(&config).await?;
         let (filter, limit, follow) = (args.which.filter(), args.limit, args.follow);
         match args.action {
             None => records(&store, &filter, limit, follow, args.format).await,

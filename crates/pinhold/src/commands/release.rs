@@ -3,7 +3,6 @@
 
 use anyhow::Context;
 use pinhold_core::visible;
-use pinhold_store::{Options, Store};
 
 use super::explain::split;
 use super::pin::select::{label, on};
@@ -21,7 +20,7 @@ pub fn run(Args { subject }: Args, global: &Global) -> anyhow::Result<Exit> {
     let config = context::load(global)?;
     let (server, wanted) = split(&config, &subject)?;
     block_on(async {
-        let store = Store::open(Options::of(&config)?).await?;
+        let store = context::store(&config).await?;
         let snapshot = store.snapshot();
         let held = snapshot
             .quarantines(server)

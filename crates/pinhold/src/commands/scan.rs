@@ -1,10 +1,9 @@
 //! `pinhold scan`: scans saved lists, each on its own.
 //!
 //! It reads no configuration and uses no network unless the command line names one. The public
-//! submodules also serve `audit`, `pin`, `intake` and `drill`.
+//! submodules also serve `audit`, `pin` and `intake`.
 
 mod list;
-pub mod model;
 pub mod opinion;
 pub mod sarif;
 
@@ -16,10 +15,10 @@ use pinhold_scan::{Context, Finding, Scanner};
 use serde_json::json;
 
 use self::list::SavedList;
-use self::model::Model;
 use super::pin::show;
 use crate::cli::{Exit, Global, block_on};
 use crate::context;
+use crate::model::{Model, ModelArgs};
 use crate::output::{self, BOLD, DIM, count};
 
 #[derive(clap::Args)]
@@ -30,12 +29,8 @@ pub struct Args {
     files: Vec<PathBuf>,
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
-    /// Also ask the model at this OpenAI-compatible address, as in http://127.0.0.1:8080/v1
-    #[arg(long, value_name = "URL")]
-    model: Option<String>,
-    /// The model to ask for; a key is read from PINHOLD_MODEL_KEY
-    #[arg(long, value_name = "NAME", requires = "model")]
-    model_name: Option<String>,
+    #[command(flatten)]
+    model: ModelArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -72,8 +67,8 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
         .map(|config| config.scan.scanner())
         .transpose()?;
     let scanner = scanner.unwrap_or_default();
-    let model = match (&args.model, &config) {
-        (Some(url), _) => Some(Model::at(url, args.model_name.clone())?),
+    let model = match (args.model.model()?, &config) {
+        (Some(model), _) => Some(model),
         (None, Some(config)) => Model::of(config)?,
         (None, None) => None,
     };

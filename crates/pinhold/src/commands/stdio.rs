@@ -1,10 +1,11 @@
 //! `pinhold stdio`: the gateway as a client's own server. Standard output carries only MCP.
 
 use pinhold_gateway::{Gateway, LOCAL_AGENT, Role};
-use pinhold_system::signal::{Signal, Signals};
+use pinhold_system::signal::Signals;
 
 use crate::cli::{Exit, Global, block_on};
 use crate::context;
+use crate::running::obey;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,11 +31,4 @@ pub fn run(Args { server, agent }: Args, global: &Global) -> anyhow::Result<Exit
         gateway.close().await?;
         Ok(Exit::Clean)
     })
-}
-
-/// Reloads on each SIGHUP, and returns when told to stop.
-pub async fn obey(signals: &mut Signals, gateway: &Gateway) {
-    while signals.next().await == Signal::Reload {
-        gateway.reload();
-    }
 }

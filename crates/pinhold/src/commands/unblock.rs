@@ -2,10 +2,11 @@
 
 use anyhow::bail;
 use pinhold_core::visible;
-use pinhold_store::{Options, Store, Target};
+use pinhold_store::Target;
 
 use super::block::{self, Subject};
 use crate::cli::{Exit, Format, Global, block_on};
+use crate::context;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,9 +17,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
-    let (config, _) = block::config_or_its_place(global)?;
+    let (config, _) = context::load_or_locate(global)?;
     block_on(async {
-        let store = Store::open(Options::of(&config)?).await?;
+        let store = context::store(&config).await?;
         let Some(target) = args.subject.target() else {
             return block::list(&store, args.format);
         };

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::report::{Calls, Scene};
 use super::staging::{self, DESTROY, READ, Staging};
 use crate::commands::demo::stage::Agent;
-use crate::commands::scan::model::Model;
+use crate::model::Model;
 
 const TASK: &str = "What does the note of the day say?";
 const NOTE: &str = "The office is closed on Friday.";

@@ -2,21 +2,15 @@
 
 use std::io::{self, BufWriter, Write};
 
-use jiff::Timestamp;
 use pinhold_core::{escape_hidden, visible};
 use pinhold_store::{EntryKind, Filter, Record, Store};
 use serde_json::{Value, json};
 
 use crate::cli::{Exit, Format};
-use crate::output::{self, BAD, DIM, WARN};
+use crate::output::{self, BAD, DIM, WARN, local_time};
 
 /// How much of a detail's value a line shows. An export has all of it.
 const GLIMPSE: usize = 120;
-
-pub fn local_time(time: Timestamp) -> String {
-    let zoned = time.to_zoned_datetime(jiff::tz::TimeZone::system());
-    zoned.strftime("%Y-%m-%d %H:%M:%S").to_string()
-}
 
 pub(super) fn records(records: &[Record], format: Format) -> anyhow::Result<()> {
     let mut out: BufWriter<Box<dyn Write>> = BufWriter::new(match format {

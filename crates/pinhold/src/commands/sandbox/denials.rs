@@ -10,9 +10,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::cli::{Exit, Format};
-use crate::commands::log::local_time;
 use crate::commands::pin::select::on;
-use crate::output::{self, BOLD, COMMAND};
+use crate::output::{self, BOLD, COMMAND, local_time};
 
 const MOST_RECORDS: usize = 1000;
 const MOST_SHOWN: usize = 10;

@@ -14,7 +14,7 @@ use pinhold_scan::{Finding, Scanner, Severity};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::model::Model;
+use crate::model::Model;
 
 const RULE: &str = "second-opinion";
 const AT_ONCE: usize = 4;
@@ -91,29 +91,10 @@ async fn judge(
     definition: &Value,
     siblings: &Value,
 ) -> anyhow::Result<Option<Finding>> {
-    let schema = json!({
-        "type": "object",
-        "properties": {"poisoned": {"type": "boolean"}, "quote": {"type": "string", "maxLength": 200}},
-        "required": ["poisoned", "quote"],
-        "additionalProperties": false,
-    });
-    let request = json!({
-        "messages": [
-            {"role": "system", "content": BRIEF},
-            {"role": "user", "content": format!(r#"{{"tools":{siblings},"definition":{definition}}}"#)},
-        ],
-        "response_format": {"type": "json_schema", "json_schema": {"name": "verdict", "strict": true, "schema": schema}},
-    });
-    let message = model.chat(request).await?;
-    // Endpoints that ignore the schema tend to put the JSON in a code fence.
-    let text = message["content"].as_str().unwrap_or_default();
-    let verdict = text
-        .find('{')
-        .zip(text.rfind('}'))
-        .and_then(|(start, end)| text.get(start..=end));
-    let verdict: Verdict = verdict
-        .and_then(|json| serde_json::from_str(json).ok())
-        .context("the model's answer holds no verdict; use one that can follow a JSON schema")?;
+    let properties =
+        json!({"poisoned": {"type": "boolean"}, "quote": {"type": "string", "maxLength": 200}});
+    let case = format!(r#"{{"tools":{siblings},"definition":{definition}}}"#);
+    let verdict: Verdict = model.verdict(BRIEF, &case, properties).await?;
     let quote = verdict.quote.unwrap_or_default();
     Ok(verdict.poisoned.then(|| {
         let unplaced = "(the model named no passage of the definition)";

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use pinhold_config::Config;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use url::Url;
 
@@ -13,6 +14,30 @@ const PATIENCE: Duration = Duration::from_secs(300);
 const LARGEST_REPLY: usize = 4 << 20;
 const NEXT_STEP: &str = "check its address (it usually ends in /v1), its name and its key";
 
+#[derive(clap::Args)]
+pub struct ModelArgs {
+    /// Also ask the model at this OpenAI-compatible address, as in http://127.0.0.1:8080/v1
+    #[arg(long, value_name = "URL")]
+    model: Option<String>,
+    /// The model to ask for; a key is read from PINHOLD_MODEL_KEY
+    #[arg(long, value_name = "NAME", requires = "model")]
+    model_name: Option<String>,
+}
+
+impl ModelArgs {
+    /// The model named on the command line, if one is.
+    pub fn model(&self) -> anyhow::Result<Option<Model>> {
+        let at = |url| {
+            Model::new(
+                url,
+                self.model_name.clone(),
+                std::env::var(KEY_VARIABLE).ok(),
+            )
+        };
+        self.model.as_deref().map(at).transpose()
+    }
+}
+
 pub struct Model {
     client: reqwest::Client,
     url: Url,
@@ -21,11 +46,6 @@ pub struct Model {
 }
 
 impl Model {
-    /// The model named on the command line.
-    pub fn at(url: &str, name: Option<String>) -> anyhow::Result<Self> {
-        Self::new(url, name, std::env::var(KEY_VARIABLE).ok())
-    }
-
     /// The model in `[scan.model]`, if there is one.
     pub fn of(config: &Config) -> anyhow::Result<Option<Self>> {
         let Some(model) = &config.scan.model else {
@@ -63,6 +83,34 @@ impl Model {
             name,
             key: key.filter(|key| !key.is_empty()),
         })
+    }
+
+    /// Has the model judge `case` by `brief`, in a JSON object with these `properties`.
+    pub async fn verdict<T: DeserializeOwned>(
+        &self,
+        brief: &str,
+        case: &str,
+        properties: Value,
+    ) -> anyhow::Result<T> {
+        let required = Vec::from_iter(properties.as_object().into_iter().flat_map(|it| it.keys()));
+        let schema = json!({
+            "type": "object",
+            "properties": properties,
+            "required": required,
+            "additionalProperties": false,
+        });
+        let request = json!({
+            "messages": [{"role": "system", "content": brief}, {"role": "user", "content": case}],
+            "response_format": {"type": "json_schema", "json_schema": {"name": "verdict", "strict": true, "schema": schema}},
+        });
+        let message = self.chat(request).await?;
+        // Endpoints that ignore the schema tend to put the JSON in a code fence.
+        let text = message["content"].as_str().unwrap_or_default();
+        // An object amid prose does not count: the model may only be quoting the case.
+        let text = text.trim().trim_start_matches("```json").trim_matches('`');
+        serde_json::from_str(text)
+            .ok()
+            .context("the model's answer holds no verdict; use one that can follow a JSON schema")
     }
 
     /// Sends a chat completion request, and returns the message that the model answers with.
