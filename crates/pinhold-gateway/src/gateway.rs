@@ -128,7 +128,7 @@ impl Gateway {
         });
         gateway.enter(None);
         gateway.spawn(reload::follow_files(gateway.clone(), stamps));
-        gateway.spawn(reload::follow_store(gateway.clone()));
+        gateway.spawn(crate::changes::follow_store(gateway.clone()));
         gateway.spawn(gateway.notifier.clone().run());
         Ok(gateway)
     }

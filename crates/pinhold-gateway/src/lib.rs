@@ -9,6 +9,7 @@
 mod alerts;
 mod audience;
 mod catalogue;
+mod changes;
 mod credentials;
 mod departures;
 mod door;

@@ -128,6 +128,11 @@ impl Server {
         self.tools.as_ref().is_none_or(listed)
     }
 
+    /// Whether a method that pinhold does not know is passed on.
+    pub fn allows(&self, method: &str) -> bool {
+        self.allow_methods.iter().any(|it| it == method)
+    }
+
     /// How long a call to this tool may stay silent.
     pub fn timeout_of(&self, tool: &str) -> std::time::Duration {
         self.timeouts.get(tool).unwrap_or(&self.timeout).get()

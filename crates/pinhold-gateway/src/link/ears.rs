@@ -178,12 +178,7 @@ impl Ears {
                     owner.notify(method, Some(&message.edited(&[])));
                 }
             }
-            _ if passage
-                .slot
-                .server
-                .allow_methods
-                .iter()
-                .any(|allowed| allowed == method)
+            _ if passage.slot.server.allows(method)
                 || matches!(
                     method,
                     "notifications/message" | "notifications/elicitation/complete"

@@ -26,6 +26,7 @@ pub use ears::Ears;
 pub use lease::Lease;
 pub use pool::{Access, Need, Upstream, watch};
 use profile::Key;
+pub use profile::TASKS_EXTENSION;
 
 use crate::audience::{Audience, Lists};
 use crate::catalogue::View;

@@ -12,7 +12,7 @@ use crate::reach::Way;
 use crate::reach::survey::EVERY_CAPABILITY;
 use crate::world::Slot;
 
-const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
+pub const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
 
 /// Clients with equal keys share a link.
 #[derive(Clone, PartialEq, Eq, Hash)]

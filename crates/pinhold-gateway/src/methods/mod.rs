@@ -84,8 +84,7 @@ impl Handler for Gateway {
                 &*method,
                 "notifications/roots/list_changed" | "notifications/tasks/status"
             );
-            let wanted =
-                (own && link.key.session.is_some()) || slot.server.allow_methods.contains(&method);
+            let wanted = (own && link.key.session.is_some()) || slot.server.allows(&method);
             let Some(ready) = link.current().filter(|_| wanted) else {
                 continue;
             };
@@ -132,12 +131,7 @@ async fn unknown(gateway: Arc<Gateway>, request: Request) -> Reply {
         request.message.method(),
         request.client(),
     );
-    let allows = |slot: &&Arc<Slot>| {
-        slot.server
-            .allow_methods
-            .iter()
-            .any(|allowed| *allowed == method)
-    };
+    let allows = |slot: &&Arc<Slot>| slot.server.allows(&method);
     let Some(slot) = sole(world.behind(&client.scope).filter(allows)) else {
         return Err(RpcError::method_not_found());
     };

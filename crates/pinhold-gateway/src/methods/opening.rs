@@ -12,7 +12,7 @@ use pinhold_mcp::{Era, MODERN_VERSION, Payload, bridge, meta};
 use super::ClientState;
 use crate::audience::Audience;
 use crate::catalogue::View;
-use crate::link::Need;
+use crate::link::{Need, TASKS_EXTENSION};
 use crate::pipeline::Passage;
 use crate::reach::pinned_era;
 use crate::{Gateway, Role};
@@ -23,7 +23,6 @@ const OUR_IDENTITY: &str = concat!(
     r#""}"#
 );
 const APPS: &str = "io.modelcontextprotocol/ui";
-const TASKS: &str = "io.modelcontextprotocol/tasks";
 
 pub async fn open(gateway: Arc<Gateway>, request: Request) -> Reply {
     let (world, client) = (gateway.world.load_full(), request.client());
@@ -164,7 +163,7 @@ impl Passage {
         let others = !self.slot.server.allow_methods.is_empty();
         for group in ["extensions", "experimental"] {
             for (name, settings) in has(group).and_then(Value::as_object).into_iter().flatten() {
-                let works = if name == TASKS {
+                let works = if name == TASKS_EXTENSION {
                     unbridged && client.era() == Era::Modern
                 } else {
                     others || name == APPS

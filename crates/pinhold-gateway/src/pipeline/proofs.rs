@@ -12,7 +12,7 @@ use pinhold_core::Kind;
 use pinhold_identity::signed::{self, APPROVAL, Approval, CALL, Call, VOTES};
 use pinhold_identity::{CLOCK_SKEW, Material, Rejection, Signed, now};
 use pinhold_json::{Doc, Raw};
-use pinhold_mcp::{Edit, Message, Payload, RpcError};
+use pinhold_mcp::{Edit, Message, Payload};
 use pinhold_store::{Cause, Claim, Reason};
 use serde_json::json;
 
@@ -155,8 +155,7 @@ impl Passage {
             .or(message.get("inputResponses")))
         .is_some()
         {
-            let message = "`requestState` is expired or unknown; start the request again";
-            return Err(Refusal::Invalid(RpcError::invalid_params(message)));
+            return Err(Refusal::unknown_state());
         }
         if countersigned {
             match message.meta(APPROVAL) {

@@ -128,10 +128,7 @@ impl Passage {
         let server = &self.slot.server;
         let allowed = match method {
             "sampling/createMessage" if !server.sampling => false,
-            _ => {
-                client.capabilities.answers(method)
-                    || server.allow_methods.iter().any(|it| it == method)
-            }
+            _ => client.capabilities.answers(method) || server.allows(method),
         };
         if !allowed {
             let message =
@@ -151,9 +148,9 @@ impl Passage {
             && client.scope.server.is_none()
         {
             let warned = if edits.is_empty() {
-                ""
+                String::new()
             } else {
-                pinhold_flow::WARNING
+                format!("{}\n\n", pinhold_flow::WARNING)
             };
             let labelled = format!("[{}] {warned}{text}", self.slot.name);
             edits = vec![("message", Some(Payload::string(&labelled)))];

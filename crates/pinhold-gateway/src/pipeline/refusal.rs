@@ -50,6 +50,11 @@ impl Refusal {
         Refusal::OwnFault
     }
 
+    pub fn unknown_state() -> Refusal {
+        let message = "`requestState` is expired or unknown; start the request again";
+        Refusal::Invalid(RpcError::invalid_params(message))
+    }
+
     pub fn word(&self) -> &'static str {
         match self {
             Refusal::Poisoned => "tool_poisoned",

@@ -6,7 +6,7 @@ use pinhold_core::Kind;
 use pinhold_mcp::bridge::{self, Crossing};
 use pinhold_mcp::server::{Question, Reply};
 use pinhold_mcp::upstream::{Fault, Outgoing};
-use pinhold_mcp::{Edit, Era, Message, Payload, RpcError, Shape};
+use pinhold_mcp::{Edit, Era, Message, Payload, Shape};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::inspect::warning;
@@ -53,8 +53,7 @@ impl Passage {
             || client.era() == Era::Handshake;
         if cleared.line.ready.live.connection.era() == Era::Handshake {
             if request.message.get("requestState").is_some() {
-                let message = "`requestState` is expired or unknown; start the request again";
-                return Err(Refusal::Invalid(RpcError::invalid_params(message)));
+                return Err(Refusal::unknown_state());
             }
             self.prepare_old_server(&cleared).await;
         }
