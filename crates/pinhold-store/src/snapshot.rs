@@ -124,6 +124,13 @@ impl Snapshot {
                 || (self.grants.iter()).any(|grant| grant.covers(ask, reason, now))
         })
     }
+
+    /// The id of a grant that answers any of the call's reasons.
+    pub(crate) fn grant_for(&self, ask: &Ask) -> Option<String> {
+        let now = Timestamp::now();
+        let answers = |grant: &&Grant| ask.reasons.iter().any(|it| grant.covers(ask, it, now));
+        self.grants.iter().find(answers).map(|it| it.id.clone())
+    }
 }
 
 #[derive(Default)]

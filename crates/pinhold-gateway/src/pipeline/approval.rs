@@ -19,13 +19,13 @@ const YES_OR_NO: &str = concat!(
 );
 
 impl Passage {
-    /// Gives the approval to spend, or `None` where a standing grant covers the call.
+    /// Gives the approval to spend, or else the id of any standing grant that covers the call.
     pub(super) async fn approve(
         &self,
         request: &Request,
         tool: &Tool,
         reasons: Vec<Reason>,
-    ) -> Result<Option<Claim>, Refusal> {
+    ) -> Result<(Option<Claim>, Option<String>), Refusal> {
         let (outlet, notifier) = (&request.outlet, &self.gateway.notifier);
         let (hash, arguments) = (
             tool.hash.ok_or(Refusal::Unpinned)?,
@@ -68,15 +68,15 @@ impl Passage {
                 return Err(Refusal::Told("approval_pending", text.into()));
             }
         };
-        if matches!(outcome, Outcome::Approved(_) | Outcome::Granted) {
+        if matches!(outcome, Outcome::Approved(_) | Outcome::Granted(_)) {
             let left = self.gateway.has_left_elsewhere(request).await;
             if left.map_err(Refusal::own_fault)? {
                 return Err(Refusal::Left);
             }
         }
         match outcome {
-            Outcome::Approved(claim) => Ok(Some(claim)),
-            Outcome::Granted => Ok(None),
+            Outcome::Approved(claim) => Ok((Some(claim), None)),
+            Outcome::Granted(grant) => Ok((None, grant)),
             other => Err(Refusal::Told(other.word(), other.message())),
         }
     }

@@ -146,9 +146,9 @@ impl Passage {
         {
             Box::pin(self.refuse_credentials_beside_arguments(params)).await?;
         }
-        let mut approval = match held {
+        let (mut approval, grant) = match held {
             true => Box::pin(self.approve(request, tool, governed.reasons)).await?,
-            false => None,
+            false => (None, None),
         };
         let signed = proofs.is_some();
         if let Some(proofs) = proofs {
@@ -180,7 +180,8 @@ impl Passage {
         );
         evidence.would_stop = would_stop.is_some();
         evidence.detail = sealed.detail.as_ref();
-        evidence.request = approval.as_ref().map_or("", |claim| &claim.request().id);
+        let approved = approval.as_ref().map(|claim| &claim.request().id);
+        evidence.request = approved.or(grant.as_ref()).map_or("", |id| id);
         let (log, evidence) = (
             self.gateway.store.log(),
             about(evidence, request, name, Some(tool)),

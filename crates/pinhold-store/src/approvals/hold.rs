@@ -201,7 +201,7 @@ fn enter(
         }));
     }
     if permissions.covers(ask) {
-        return Ok(Outcome::Granted);
+        return Ok(Outcome::Granted(permissions.grant_for(ask)));
     }
     if let Some(request) = find(State::Pending) {
         return Ok(Outcome::Pending(request));

@@ -9,8 +9,8 @@ use super::{Claim, Request};
 #[derive(Debug)]
 pub enum Outcome {
     Approved(Claim),
-    /// Standing grants and allowed credentials cover every reason.
-    Granted,
+    /// Standing grants and allowed credentials cover every reason. With a grant's id, if one did.
+    Granted(Option<String>),
     /// Nobody has decided yet. An identical call joins the same request.
     Pending(Request),
     Rejected(Request),
@@ -27,7 +27,7 @@ impl Outcome {
     pub fn word(&self) -> &'static str {
         match self {
             Self::Approved(_) => "approved",
-            Self::Granted => "granted",
+            Self::Granted(_) => "granted",
             Self::Pending(_) => "approval_pending",
             Self::Rejected(_) => "approval_rejected",
             Self::Expired(_) => "approval_expired",
@@ -45,7 +45,8 @@ impl Outcome {
             | Self::Rejected(request)
             | Self::Expired(request)
             | Self::Withdrawn(request) => &request.id,
-            Self::Granted | Self::Blocked | Self::TooMany => "",
+            Self::Granted(grant) => grant.as_deref().unwrap_or_default(),
+            Self::Blocked | Self::TooMany => "",
         }
     }
 
@@ -53,7 +54,7 @@ impl Outcome {
     pub fn message(&self) -> String {
         let id = self.request_id();
         match self {
-            Self::Approved(_) | Self::Granted => "This call is approved.".into(),
+            Self::Approved(_) | Self::Granted(_) => "This call is approved.".into(),
             Self::Pending(_) => format!(
                 "Approval pending: retry unchanged. This call has not run, because it needs a \
                  person's approval (pinhold request {id}). Tell the user, and once they have \

@@ -263,7 +263,7 @@ async fn a_grant_answers_only_what_the_approver_saw() {
     for arguments in ["[1]", "[1]", "[2]"] {
         assert!(matches!(
             try_call(&store, &ask(arguments)).await,
-            Outcome::Granted
+            Outcome::Granted(_)
         ));
     }
 
@@ -324,7 +324,7 @@ async fn a_credential_is_allowed_to_one_server() {
         .unwrap();
     assert!(matches!(
         try_call(&store, &carrying(1, "[2]")).await,
-        Outcome::Granted
+        Outcome::Granted(_)
     ));
     assert!(store.snapshot().credential_allowed(&[1; 16], "dns"));
     held(&store, &carrying(2, "[3]")).await;

@@ -18,6 +18,9 @@ use crate::context;
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
+    /// Include the decided and expired requests of the last week
+    #[arg(long)]
+    all: bool,
     #[arg(long, global = true, value_enum, default_value_t)]
     format: Format,
 }
@@ -31,9 +34,13 @@ enum Action {
         all: bool,
     },
     /// Show a request with its exact arguments
-    Show { id: String },
+    Show {
+        /// The id, or its first four or more digits
+        id: String,
+    },
     /// Let the call run once
     Approve {
+        /// The id, or its first four or more digits
         id: String,
         /// Instead, let this agent call this tool with any arguments for a time, such as 1h
         #[arg(long = "for", value_name = "TIME")]
@@ -46,9 +53,13 @@ enum Action {
         signature: Option<String>,
     },
     /// Print what a person must sign, for a call that needs a signed approval
-    Statement { id: String },
+    Statement {
+        /// The id, or its first four or more digits
+        id: String,
+    },
     /// Refuse the call
     Reject {
+        /// The id, or its first four or more digits
         id: String,
         /// What to tell the agent
         #[arg(long, value_name = "TEXT")]
@@ -59,9 +70,13 @@ enum Action {
     /// List standing grants, allowed credentials and zone marks
     Grants,
     /// End a grant, an allowed credential or an unused approval
-    Revoke { id: String },
+    Revoke {
+        /// The id, or its first four or more digits
+        id: String,
+    },
     /// Forget that an agent has read from private servers
     ClearZones {
+        /// The agent's name
         #[arg(default_value = "local")]
         agent: String,
     },
@@ -85,7 +100,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
             format: args.format,
         };
         match args.action.unwrap_or(Action::List { all: false }) {
-            Action::List { all } => desk.list(all).await?,
+            Action::List { all } => desk.list(all || args.all).await?,
             Action::Show { id } => desk.show(&desk.find(&id).await?).await?,
             Action::Approve {
                 id,
@@ -127,20 +142,17 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
 }
 
 impl Desk {
-    /// The request that `typed` names: its id, or four or more digits that start one.
+    /// The request that `typed` names.
     async fn find(&self, typed: &str) -> anyhow::Result<String> {
-        let start = typed.trim().to_ascii_lowercase();
-        let mut requests = self.store.recent_requests(usize::MAX).await?;
-        requests.retain(|request| start.len() >= 4 && request.id.starts_with(&start));
+        let requests = self.store.recent_requests(usize::MAX).await?;
         let list = self.command("list", "");
-        match &requests[..] {
-            [request] => Ok(request.id.clone()),
-            [] => bail!(
+        match complete(typed, requests.into_iter().map(|it| it.id), &list)? {
+            Some(id) => Ok(id),
+            None => bail!(
                 "there is no request `{}` for {}; `{list}` shows those that wait",
                 visible(typed),
                 self.config.path().display()
             ),
-            _ => bail!("several requests start with `{start}`; give the whole id from `{list}`"),
         }
     }
 
@@ -180,4 +192,19 @@ impl Desk {
             id => on(&self.config, &format!("approvals {action}"), id),
         }
     }
+}
+
+/// The one of `ids` that `typed` is, or that its four or more digits start. `list` shows them.
+fn complete(
+    typed: &str,
+    ids: impl Iterator<Item = String>,
+    list: &str,
+) -> anyhow::Result<Option<String>> {
+    let start = typed.trim().to_ascii_lowercase();
+    let mut fitting = ids.filter(|id| start.len() >= 4 && id.starts_with(&start));
+    let first = fitting.next();
+    if fitting.any(|other| Some(&other) != first.as_ref()) {
+        bail!("several ids start with `{start}`; give the whole one from `{list}`");
+    }
+    Ok(first)
 }

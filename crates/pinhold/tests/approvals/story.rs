@@ -249,7 +249,15 @@ fn a_grant_lasts_until_it_is_revoked() {
     scene
         .run(&["approvals", "grants"])
         .says(&format!("local may call dns:{OVERRIDE}"));
-    scene.run(&["approvals", "revoke", &id]).exits(0);
+    assert_eq!(
+        scene.records(&["--kind", "call", "--request", &id]).len(),
+        3
+    );
+    scene.run(&["approvals", "--all"]).exits(0).says("granted");
+    scene
+        .run(&["approvals", "revoke", &id[..4]])
+        .exits(0)
+        .says(&id);
     assert_pending(&client, arguments());
     assert_eq!(scene.overrides(), 3);
 }

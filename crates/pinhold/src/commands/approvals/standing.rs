@@ -2,10 +2,11 @@
 
 use anyhow::bail;
 use pinhold_core::visible;
+use pinhold_store::State;
 use serde_json::json;
 
-use super::Desk;
 use super::show::until;
+use super::{Desk, complete};
 use crate::cli::Format;
 use crate::output;
 
@@ -49,18 +50,21 @@ impl Desk {
     }
 
     pub(super) async fn revoke(&self, id: &str) -> anyhow::Result<()> {
-        if !self
-            .store
-            .revoke(id.trim(), &pinhold_system::user_name())
-            .await?
-        {
-            let (id, list) = (visible(id), self.command("grants", ""));
-            bail!("nothing with the id `{id}` is in force; `{list}` shows what is");
-        }
-        self.tell(
-            &json!({ "revoked": id }),
-            &format!("Revoked {}.", id.trim()),
-        )
+        let grants = self.store.grants().await?.into_iter().map(|it| it.id);
+        let allowed = self.store.allowances().await?.into_iter().map(|it| it.id);
+        let requests = self.store.recent_requests(usize::MAX).await?.into_iter();
+        let unused = requests
+            .filter(|it| it.state == State::Approved)
+            .map(|it| it.id);
+        let list = self.command("grants", "");
+        let id = match complete(id, grants.chain(allowed).chain(unused), &list)? {
+            Some(id) if self.store.revoke(&id, &pinhold_system::user_name()).await? => id,
+            _ => bail!(
+                "nothing with the id `{}` is in force; `{list}` shows what is",
+                visible(id)
+            ),
+        };
+        self.tell(&json!({ "revoked": id }), &format!("Revoked {id}."))
     }
 
     pub(super) async fn clear_zones(&self, agent: &str) -> anyhow::Result<()> {

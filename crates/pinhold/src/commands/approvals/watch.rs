@@ -2,14 +2,18 @@
 
 use std::collections::HashSet;
 use std::io::Write;
+use std::time::Duration;
 
 use pinhold_config::Time;
+use pinhold_core::visible;
 use pinhold_store::{Cause, Request, State, Verdict};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::{Desk, show};
 use crate::cli::Format;
 use crate::output::{self, BOLD};
+
+const READING_TIME: Duration = Duration::from_secs(2);
 
 type Lines = UnboundedReceiver<String>;
 
@@ -38,6 +42,19 @@ impl Desk {
         }
     }
 
+    /// Waits until a request is decided elsewhere, or ends.
+    async fn settled(&self, id: &str) -> anyhow::Result<Request> {
+        let mut changes = self.store.watch();
+        loop {
+            let seen = changes.borrow_and_update().activity;
+            let request = self.store.approval(id).await?.request;
+            if request.state != State::Pending {
+                return Ok(request);
+            }
+            changes.wait_for(|now| now.activity != seen).await?;
+        }
+    }
+
     /// Returns whether to go on.
     async fn offer(&self, id: &str, lines: &mut Option<Lines>) -> anyhow::Result<bool> {
         let approval = self.store.approval(id).await?;
@@ -60,7 +77,18 @@ impl Desk {
             self.print_choices(request);
             return Ok(true);
         };
-        match ask(request, lines).await? {
+        let answer = tokio::select! {
+            answer = ask(request, lines) => answer?,
+            settled = self.settled(id) => {
+                let Request { state, decided_by, .. } = settled?;
+                let by = decided_by.map(|by| format!(", decided by {}", visible(&by)));
+                anstream::eprintln!("\nIt waits no longer: {state}{}.", by.unwrap_or_default());
+        // An answer that was on its way must not meet the next question.
+        tokio::time::sleep(READING_TIME).await;
+                Answer::Skip
+            }
+        };
+        match answer {
             Answer::Decide(verdict) => {
                 if let Err(error) = self.decide(id, verdict).await {
                     output::warning(error);
