@@ -80,6 +80,15 @@ pub fn bypasses(config: &Config) -> Bypasses {
     found
 }
 
+/// The clients' entries that run this server through pinhold.
+pub fn entries_of(config: &Config, server: &str) -> Vec<Entry> {
+    let files = ClientFile::known_to(config.path());
+    let entries = files.iter().flat_map(ClientFile::entries).flatten();
+    entries
+        .filter(|entry| entry.adopted_as(config.path()).as_deref() == Some(server))
+        .collect()
+}
+
 impl ClientFile {
     /// The files that `pinhold init` has changed for this configuration, and the usual ones.
     pub fn known_to(config: &Path) -> Vec<Self> {

@@ -19,6 +19,6 @@ mod translate;
 pub use client::{Client, ClientFile};
 pub use entry::Entry;
 pub use error::{Error, Unsupported};
-pub use lend::{Bypasses, bypasses, lender};
+pub use lend::{Bypasses, bypasses, entries_of, lender};
 pub use plan::{Adoption, Plan};
 pub use rewrite::{Undone, adopt, repoint, undo};

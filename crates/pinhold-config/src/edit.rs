@@ -92,7 +92,7 @@ impl Editor {
         Ok(())
     }
 
-    /// Removes a server that [`Editor::add_server`] added, keeping any comments above it.
+    /// Removes a server, keeping any comments above it.
     pub fn remove_server(&mut self, name: &str) {
         let servers = self
             .document
@@ -129,7 +129,9 @@ impl Editor {
     pub fn save(self) -> Result<Config, Error> {
         let (config, text) = (self.config()?, self.text());
         if text != self.before {
-            pinhold_system::rewrite_text(&self.path, &text)?;
+            // Running gateways take an empty file for one that is being saved.
+            let text = if text.is_empty() { "\n" } else { &text };
+            pinhold_system::rewrite_text(&self.path, text)?;
         }
         Ok(config)
     }

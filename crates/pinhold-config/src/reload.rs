@@ -28,7 +28,7 @@ impl Config {
     /// remove every agent and allowance until a restart.
     pub fn reread(&self) -> Result<Self, Error> {
         let (text, path) = (pinhold_system::read_text(self.path())?, self.path());
-        if text.is_empty() {
+        if text.is_empty() && !self.servers.is_empty() {
             return Err(Error::Emptied { path: path.into() });
         }
         let mut new = Self::parse(&text, path)?;

@@ -136,6 +136,15 @@ impl PinFile {
         self.folder.join(name)
     }
 
+    /// Deletes the pins and their signatures, and says whether there were any.
+    pub fn remove(&self) -> Result<bool, Error> {
+        let text = Some(self.path()).filter(|path| path.exists());
+        for path in text.iter().chain(&self.signature_paths()?) {
+            fs::remove_file(path).map_err(Error::io("remove", path))?;
+        }
+        Ok(text.is_some())
+    }
+
     /// Replaces the text, and all its signatures by this one.
     pub(crate) fn replace(&self, text: &str, signature: &str) -> Result<(), Error> {
         let attributes = self.folder.join(".gitattributes");

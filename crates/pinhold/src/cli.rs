@@ -50,6 +50,8 @@ enum Command {
     Init(commands::init::Args),
     /// Add a server to the configuration
     Add(commands::add::Args),
+    /// Remove a server from the configuration, with its pins
+    Remove(commands::remove::Args),
     /// Log in to a remote server with OAuth
     Login(commands::login::Args),
     /// Review what servers offer, then write and sign the pins
@@ -115,6 +117,7 @@ impl Cli {
             Command::Demo(args) => commands::demo::run(args, global),
             Command::Init(args) => commands::init::run(args, global),
             Command::Add(args) => commands::add::run(args, global),
+            Command::Remove(args) => commands::remove::run(args, global),
             Command::Login(args) => commands::login::run(args, global),
             Command::Pin(args) => commands::pin::run(args, global),
             Command::Audit(args) => commands::audit::run(args, global),

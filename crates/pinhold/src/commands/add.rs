@@ -52,11 +52,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     let settings = settings(&args, path.parent().unwrap_or(&path))?;
     let has_secret = holds_secret(&args);
     editor.add_server(&args.name, settings)?;
-    editor.config().map_err(|error| match error {
-        // Its line is in text that is not going to be saved.
-        Error::Invalid { cause, next, .. } => anyhow!("{cause}\n  next: {next}"),
-        other => other.into(),
-    })?;
+    check_unsaved(&editor)?;
     if has_secret {
         pinhold_system::create_private(&path, b"")?;
     }
@@ -85,6 +81,16 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     let next = context::command(global, &format!("pin {}", quoted(&args.name)));
     anstream::println!("Nothing of it is served until you review it: {COMMAND}{next}{COMMAND:#}");
     Ok(Exit::Clean)
+}
+
+/// Refuses a change after which the configuration would not load.
+pub fn check_unsaved(editor: &Editor) -> anyhow::Result<()> {
+    editor.config().map_err(|error| match error {
+        // Its line is in text that is not going to be saved.
+        Error::Invalid { cause, next, .. } => anyhow!("{cause}\n  next: {next}"),
+        other => other.into(),
+    })?;
+    Ok(())
 }
 
 /// The server's table. Paths were typed from the current folder, and are read from `config_dir`.

@@ -21,6 +21,7 @@ pub mod login;
 pub mod pin;
 pub mod policy;
 pub mod release;
+pub mod remove;
 pub mod sandbox;
 pub mod scan;
 pub mod serve;

@@ -50,3 +50,28 @@ fn a_server_added_from_the_command_line_joins_a_running_gateway() {
         "called get_user"
     );
 }
+
+#[test]
+fn a_removed_server_leaves_a_running_gateway_and_the_pins_folder() {
+    let (project, notes, crm) = (laptop(), local(), remote());
+    for (name, url) in [("crm", crm.url()), ("crm.json", crm.url())] {
+        project.run(&["add", name, &url]).exits(0);
+    }
+    let client = project.pin().stdio("", Era::Legacy);
+    assert_eq!(client.tool_names().len(), 2);
+    project.run(&["remove", "crm"]).exits(0);
+    assert!(!project.path("pins/crm.json").exists() && !project.path("pins/crm.json.sig").exists());
+    project.run(&["verify", "crm.json"]).exits(0);
+    project.run(&["remove", "crm.json", "--keep-pins"]).exits(0);
+    assert!(project.path("pins/crm.json.json").exists());
+    wait_until("both to go", || client.tool_names().is_empty());
+    project
+        .run(&["remove", "crm"])
+        .exits(2)
+        .says("no server `crm`");
+
+    cursor(&project, json!({ "notes": entry(&notes) }));
+    project.run(&["init", "--yes"]).exits(0);
+    project.run(&["remove", "notes"]).exits(2).says("mcp.json");
+    project.run(&["verify", "notes"]).exits(0);
+}

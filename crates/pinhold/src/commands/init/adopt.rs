@@ -118,7 +118,7 @@ impl Run<'_> {
                 (_, Some(lacking))
                     if first.contains(&&name) && prepare::holds_stand_in(&pins.path()) =>
                 {
-                    discard(&pins, config)?;
+                    pins.remove()?;
                     Obstacle::Lacks(lacking)
                 }
                 _ if has_good_pins(config, &name, &trust) => continue,
@@ -164,15 +164,4 @@ impl Run<'_> {
 fn has_good_pins(config: &Config, name: &str, trust: &Trust) -> bool {
     let pins = pinhold_trust::load(config, name, trust, 0);
     pins.is_ok_and(|pins| pins.check_endpoint(&config.servers[name]).is_ok())
-}
-
-/// Removes pins that this run made, and their signatures.
-fn discard(pins: &PinFile, config: &Config) -> anyhow::Result<()> {
-    for file in config.pins_dir().read_dir()? {
-        let file = file?;
-        if file.path() == pins.path() || pins.is_signature(&file.file_name().to_string_lossy()) {
-            std::fs::remove_file(file.path())?;
-        }
-    }
-    Ok(())
 }
