@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand, ValueEnum};
 
 use crate::commands;
@@ -84,7 +85,7 @@ enum Command {
     Block(commands::block::Args),
     /// Lift a block
     Unblock(commands::unblock::Args),
-    /// Test Rego policies
+    /// Write the starter Rego rules, and test policies
     Policy(commands::policy::Args),
     /// Propose the files and domains to confine a server to
     Sandbox(commands::sandbox::Args),
@@ -102,7 +103,7 @@ enum Command {
     Identity(commands::identity::Args),
     /// Run an auditor, which votes on calls for a quorum
     Auditor(commands::auditor::Args),
-    /// Print shell completions, the man page or the configuration's JSON Schema
+    /// Print shell completions, man pages or the configuration's JSON Schema
     Generate(commands::generate::Args),
     #[command(hide = true, name = pinhold_sandbox::SUBCOMMAND)]
     Confined,
@@ -111,6 +112,19 @@ enum Command {
 }
 
 impl Cli {
+    /// Reads the command line, or exits with its mistake.
+    pub fn read() -> Self {
+        Self::try_parse().unwrap_or_else(|mut error| {
+            // The usual tip is to put `--` before the option, which is too late for a command.
+            let usage = error.get(ContextKind::Usage).map(ToString::to_string);
+            if error.kind() == ErrorKind::UnknownArgument && usage.is_some_and(|it| it.contains("pinhold add")) {
+                let tip = "put `--` before a server's command, as in `pinhold add NAME -- npx -y PACKAGE`";
+                error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+            }
+            error.exit()
+        })
+    }
+
     pub fn run(self) -> anyhow::Result<Exit> {
         let global = &self.global;
         match self.command {

@@ -9,13 +9,11 @@ mod running;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let exit = cli::Cli::parse().run().unwrap_or_else(|error| {
+    let exit = cli::Cli::read().run().unwrap_or_else(|error| {
         output::error(&error);
         cli::Exit::Failed
     });

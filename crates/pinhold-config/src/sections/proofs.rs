@@ -82,19 +82,24 @@ impl Selection {
     fn check(&self, config: &Config) -> Result<(), Problem> {
         for item in self.0.iter().map(Glob::as_str) {
             config.needs_identity(&["calls"])?;
-            let known = match item.split_once(':') {
-                Some((server, _)) => {
-                    let server = Glob::new(server);
-                    !server.is_exact() || config.servers.contains_key(server.as_str())
+            let (cause, next) = match item.split_once(':') {
+                Some((server, _))
+                    if !Glob::new(server).is_exact() || config.servers.contains_key(server) =>
+                {
+                    continue;
                 }
-                None => item.parse::<Class>().is_ok(),
+                Some(_) => (
+                    "whose server is not configured",
+                    "correct the name, or take this out until the server has been added",
+                ),
+                None if item.parse::<Class>().is_ok() => continue,
+                None => (
+                    "which names neither a class nor a server",
+                    "use `read-only`, `internal-write`, `privileged` or `SERVER:TOOL`",
+                ),
             };
-            if !known {
-                let item = pinhold_core::visible(item);
-                let cause = format!("has `{item}`, which names neither a class nor a server");
-                let next = "use `read-only`, `internal-write`, `privileged` or `SERVER:TOOL`";
-                return Err(Problem::new(&["calls"], cause, next));
-            }
+            let cause = format!("has `{}`, {cause}", pinhold_core::visible(item));
+            return Err(Problem::new(&["calls"], cause, next));
         }
         Ok(())
     }

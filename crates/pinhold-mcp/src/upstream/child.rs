@@ -31,6 +31,10 @@ pub(super) fn start(command: Command, options: &Options) -> Result<Arc<Wire>, Fa
     let (child, pipes) = Child::spawn(command).map_err(|error| {
         Fault::Unreachable(match (error.kind(), folder.filter(|folder| !folder.is_dir())) {
             (_, Some(folder)) => format!("its working folder {} does not exist", folder.display()),
+            (ErrorKind::NotFound, _) if program.contains(' ') => format!(
+                "the command `{program}` was not found; give only the program as `command`, and \
+                 its arguments as `args`"
+            ),
             (ErrorKind::NotFound, _) => format!(
                 "the command `{program}` was not found; install it, or give its full path as `command`"
             ),

@@ -111,6 +111,13 @@ fn settings(args: &Args, config_dir: &Path) -> anyhow::Result<Table> {
 
     let mut table = Table::new();
     if let [program, rest @ ..] = &args.command[..] {
+        let is_a_line = program
+            .split_once(' ')
+            .is_some_and(|(first, _)| !first.contains(std::path::is_separator));
+        anyhow::ensure!(
+            !is_a_line || Path::new(program).exists(),
+            "the command is one word with spaces in it; leave out the quotes around it"
+        );
         let is_relative_path = program.contains(std::path::is_separator)
             && Path::new(program).is_relative()
             && !program.starts_with(['$', '~']);

@@ -19,7 +19,7 @@ use crate::output::{self, BAD, BOLD, COMMAND, GOOD, local_time};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A tool, another item as in `crm:@prompt/NAME`, or a server for what its sandbox denied
+    /// A tool, another item as in `crm:@prompt/NAME`, or a whole server
     /// [default: what was last refused]
     #[arg(value_name = "SERVER:TOOL")]
     subject: Option<String>,
@@ -56,6 +56,13 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
             && (server.is_confined() || !denials::recent(&config, &subject).await?.is_empty())
         {
             return denials::explain(&config, &subject, args.format).await;
+        }
+        if config.servers.contains_key(&subject) {
+            return super::status::show_one(
+                &config,
+                &examiner.examine(&subject).await,
+                args.format,
+            );
         }
         let (name, wanted) = split(&config, &subject)?;
         let server = examiner.examine(name).await;

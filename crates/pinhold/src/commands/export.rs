@@ -13,6 +13,7 @@ use crate::{context, output};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The server whose pins to write
     server: String,
     /// Write to this file in place of standard output
     #[arg(long, short, value_name = "FILE")]

@@ -17,7 +17,10 @@ pub struct Args {
 #[derive(Subcommand)]
 enum What {
     /// Completions for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell to complete in
+        shell: clap_complete::Shell,
+    },
     /// The man page
     Man {
         /// Write one page for each command into this folder
@@ -36,9 +39,12 @@ pub fn run(args: Args, _global: &Global) -> anyhow::Result<Exit> {
             clap_complete::generate(shell, &mut command, "pinhold", &mut out);
         }
         What::Man { dir: None } => clap_mangen::Man::new(command).render(&mut out)?,
-        What::Man { dir: Some(dir) } => std::fs::create_dir_all(&dir)
-            .and_then(|()| clap_mangen::generate_to(command, &dir))
-            .with_context(|| format!("cannot write the pages to {}", dir.display()))?,
+        What::Man { dir: Some(dir) } => {
+            std::fs::create_dir_all(&dir)
+                .and_then(|()| clap_mangen::generate_to(command, &dir))
+                .with_context(|| format!("cannot write the pages to {}", dir.display()))?;
+            writeln!(out, "Wrote a page for each command to {}.", dir.display())?;
+        }
         What::Schema => writeln!(out, "{:#}", pinhold_config::schema())?,
     }
     match std::io::stdout().write_all(&out) {

@@ -26,6 +26,7 @@ pub struct Args {
 enum Action {
     /// Make a certificate authority for a trust domain, such as example.org
     Init {
+        /// The name that its SPIFFE ids start with
         trust_domain: String,
         #[command(flatten)]
         place: Place,

@@ -22,6 +22,7 @@ use crate::{context, output};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The server to review
     server: String,
     #[arg(long, value_enum, default_value = "markdown")]
     format: Format,

@@ -6,6 +6,7 @@ mod verify;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
+use anyhow::ensure;
 use jiff::Timestamp;
 use pinhold_config::Time;
 use pinhold_store::{Cursor, EntryKind, Filter, Store};
@@ -34,7 +35,7 @@ pub struct Args {
     format: Format,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "Filters")]
 struct Which {
     /// Any of call, refusal, signal, approval, control and notice
@@ -89,7 +90,26 @@ enum Action {
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
-    let (config, _) = context::load_or_locate(global)?;
+    let (config, loaded) = context::load_or_locate(global)?;
+    let narrowed = args.which != Which::default() || args.limit.is_some() || args.follow;
+    ensure!(
+        !(narrowed
+            && matches!(
+                args.action,
+                Some(Action::Verify { .. } | Action::Checkpoint)
+            )),
+        "`verify` and `checkpoint` cover the whole log; leave out the filters, --limit and --follow"
+    );
+    // The log may hold records of a server that has since been removed.
+    if let Some(Err(unknown)) = args
+        .which
+        .server
+        .as_ref()
+        .filter(|_| loaded)
+        .map(|it| config.server(it))
+    {
+        crate::output::warning(unknown);
+    }
     let result = block_on(async {
         let store = context::store(&config).await?;
         let (filter, limit, follow) = (args.which.filter(), args.limit, args.follow);

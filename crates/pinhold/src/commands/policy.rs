@@ -29,7 +29,7 @@ enum Command {
     Init,
     /// Run the cases in *.cases.toml files
     Test {
-        /// Case files, Rego files or folders [default: policy.files]
+        /// Case files, Rego files or folders [default: policy.files, or else policy/]
         paths: Vec<PathBuf>,
         #[arg(long, value_enum, default_value_t)]
         format: Format,
@@ -97,6 +97,14 @@ fn test(mut paths: Vec<PathBuf>, global: &Global) -> anyhow::Result<Vec<Tested>>
         };
     if let Some(config) = config.as_ref().filter(|_| rules.is_empty()) {
         rules.extend(config.policy.files.iter().map(|path| config.locate(path)));
+        let starter = config.dir().join("policy");
+        if rules.is_empty() && starter.is_dir() {
+            output::warning(format!(
+                "no gateway loads {} until `[policy]` has files = [\"policy\"]",
+                starter.display()
+            ));
+            rules.push(starter);
+        }
         ensure!(
             !rules.is_empty(),
             "there is no policy to test; `pinhold policy init` starts one"

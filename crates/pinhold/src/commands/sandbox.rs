@@ -23,6 +23,7 @@ pub struct Args {
 enum Command {
     /// Propose a table from the server's arguments and the domains that it was refused
     Suggest {
+        /// A local server
         server: String,
         #[arg(long, value_enum, default_value_t)]
         format: Format,

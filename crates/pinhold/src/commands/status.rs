@@ -53,6 +53,19 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
     Ok(servers.iter().map(exit).fold(bypassed, Exit::max))
 }
 
+/// How one server stands, for `explain SERVER`.
+pub fn show_one(config: &Config, server: &Examined, format: Format) -> anyhow::Result<Exit> {
+    match format {
+        Format::Json => output::json(&as_json(
+            config,
+            std::slice::from_ref(server),
+            &Bypasses::default(),
+        ))?,
+        Format::Text => print_server(config, server),
+    }
+    Ok(exit(server))
+}
+
 fn exit(server: &Examined) -> Exit {
     match &server.trouble {
         Some(Trouble::Unreachable(_) | Trouble::NeedsLogin(_)) => Exit::Failed,

@@ -42,6 +42,14 @@ fn every_call_and_refusal_is_recorded_without_its_arguments() {
         .run(&["log", "--since", "yesterdy"])
         .exits(2)
         .says("such as 2h");
+    scene
+        .run(&["log", "--server", "dsn"])
+        .exits(0)
+        .says("no server `dsn`");
+    scene
+        .run(&["log", "verify", "--server", "dns"])
+        .exits(2)
+        .says("whole log");
 }
 
 #[test]

@@ -188,6 +188,11 @@ fn unsafe_settings_stop_the_start() {
             "neither a class nor",
         ),
         (
+            format!("{AGENTS}[signed_calls]\ncalls = ['billing:update_*']"),
+            local,
+            "whose server is not configured",
+        ),
+        (
             "[identity]\nworkload_api = 'agent.sock'".into(),
             local,
             "must be unix:///PATH",

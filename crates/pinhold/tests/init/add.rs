@@ -171,3 +171,21 @@ fn a_command_that_fails_is_reported_with_the_network_settings_that_it_lacks() {
         .says("next: run its command")
         .says("not given your NODE_EXTRA_CA_CERTS");
 }
+
+#[test]
+fn a_command_line_in_the_wrong_place_is_explained() {
+    let project = laptop();
+    project
+        .run(&["add", "a", "--", "npx -y pkg"])
+        .exits(2)
+        .says("leave out the quotes");
+    project
+        .run(&["add", "a", "npx", "-y", "pkg"])
+        .exits(2)
+        .says("before a server's command");
+    project.append("[servers.a]\ncommand = 'sh /no/such.sh'");
+    project
+        .run(&["pin", "--yes"])
+        .exits(2)
+        .says("its arguments as `args`");
+}

@@ -22,8 +22,12 @@ fn project(cases: &str) -> Project {
 #[test]
 fn the_starter_rules_pass_their_cases_and_are_never_overwritten() {
     let project = Project::new();
+    project.configure("").run(&["policy", "init"]).exits(0);
+    project
+        .run(&["policy", "test"])
+        .exits(0)
+        .says("no gateway loads");
     project.configure("[policy]\nfiles = [\"policy\"]");
-    project.run(&["policy", "init"]).exits(0);
     let report = project
         .run(&["policy", "test", "--format", "json"])
         .exits(0)

@@ -105,7 +105,7 @@ fn a_name_that_stands_for_nothing_is_an_error() {
     let crm = crm();
     let project = Project::pinned([("crm", &crm)]);
     project
-        .run(&["explain", "crm"])
+        .run(&["explain", "get_user"])
         .exits(2)
         .says("SERVER:TOOL");
     project
@@ -157,4 +157,19 @@ fn hidden_characters_are_escapes_in_json_reports() {
         assert!(!report.stdout.contains(['\u{202e}', '\u{9b}']));
         assert!(report.json().to_string().contains('\u{202e}'));
     }
+}
+
+#[test]
+fn explain_takes_a_whole_server() {
+    let crm = crm();
+    let project = Project::pinned([("crm", &crm)]);
+    project
+        .run(&["explain", "crm"])
+        .exits(0)
+        .says("2 tools served");
+    project.run(&["block", "crm"]).exits(0);
+    project
+        .run(&["explain", "crm"])
+        .exits(1)
+        .says("unblock crm");
 }
