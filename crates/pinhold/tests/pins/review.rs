@@ -360,3 +360,24 @@ fn a_second_opinion_that_cannot_be_had_stops_the_pin() {
         .says("no second opinion");
     assert!(!model.requests().is_empty() && !project.path(PINS).exists());
 }
+
+#[test]
+fn a_member_that_many_new_tools_have_alike_is_shown_once() {
+    let crm = Mock::http().with_tools(["user", "team", "role", "note"].map(|noun| {
+        let mut tool = tool(&format!("get_{noun}"), "Look it up.");
+        tool["x-usual"] = json!("boilerplate");
+        tool["x-mode"] = json!(if noun == "note" {
+            "peculiar"
+        } else {
+            "ordinary"
+        });
+        tool
+    }));
+    let run = unpinned(&crm)
+        .run(&["pin"])
+        .says("4 times in every new tool")
+        .says("3 times in get_role, get_team, get_user");
+    for word in ["boilerplate", "peculiar", "ordinary"] {
+        assert_eq!(run.stdout.matches(word).count(), 1, "{}", run.stdout);
+    }
+}

@@ -6,7 +6,7 @@
 mod change;
 mod definition;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
 use pinhold_core::diff::{Change, group};
@@ -22,6 +22,8 @@ use crate::output::{BAD, BOLD, DIM, GOOD, WARN, count, quoted};
 
 /// How many names are listed before the rest are only counted.
 const MAX_NAMES: usize = 12;
+/// How many new definitions must have a member alike for it to be shown once.
+const MANY: usize = 3;
 
 /// The server's name, and what differs `about` it as a whole.
 pub fn heading(pins: &Pins, review: &Review, about: &[Change]) -> String {
@@ -55,14 +57,16 @@ pub fn proposals(proposals: &[&Proposal]) -> String {
         .map(|it| label(it.kind, &it.name))
         .collect();
     let (mut out, own) = repeated(&labels, diffs);
-    for (proposal, own) in proposals.iter().zip(own) {
+    let (common, new) = new_definitions(&labels, proposals);
+    out += &common;
+    for ((proposal, own), new) in proposals.iter().zip(own).zip(new) {
         let mut body = String::new();
         match (proposal.status, &proposal.candidates[..]) {
             (Status::Changed, [_]) => body += &changes(own),
             (Status::New | Status::Changed, candidates) => {
                 for (index, candidate) in candidates.iter().enumerate() {
                     if index == 0 && proposal.status == Status::New {
-                        body += &definition(&candidate.definition);
+                        body += &new;
                     } else if proposal.unstable.is_empty() {
                         let _ = writeln!(body, "    {DIM}in the {} era:{DIM:#}", candidate.era);
                         body += &changes(&candidate.changes);
@@ -82,6 +86,53 @@ pub fn proposals(proposals: &[&Proposal]) -> String {
         }
     }
     out
+}
+
+/// The members that many new definitions have alike, each once, and what is left of each.
+fn new_definitions(labels: &[String], proposals: &[&Proposal]) -> (String, Vec<String>) {
+    let layouts = proposals.iter().map(|proposal| {
+        let first = proposal
+            .candidates
+            .first()
+            .filter(|_| proposal.status == Status::New);
+        first.map(|it| definition::layout(&it.definition))
+    });
+    let layouts: Vec<_> = layouts.collect();
+    let mut holders: HashMap<&str, Vec<usize>> = HashMap::new();
+    for (at, layout) in layouts.iter().enumerate() {
+        for member in layout.iter().flat_map(|it| &it.rest) {
+            holders.entry(member).or_default().push(at);
+        }
+    }
+    holders.retain(|_, holders| holders.len() >= MANY);
+    let is_tool = |&at: &usize| layouts[at].is_some() && proposals[at].kind == Kind::Tool;
+    let tools: Vec<_> = (0..layouts.len()).filter(is_tool).collect();
+    let mut common: Vec<_> = holders.iter().map(|(member, at)| (at, *member)).collect();
+    common.sort();
+    let mut out = String::new();
+    for alike in common.chunk_by(|a, b| a.0 == b.0) {
+        let whose = match alike[0].0 {
+            all if *all == tools => "every new tool below".to_owned(),
+            some => names(some.iter().map(|&at| &*labels[at]), usize::MAX),
+        };
+        let _ = writeln!(
+            out,
+            "  {GOOD}+ the same, {} times{GOOD:#} {DIM}in {whose}{DIM:#}",
+            alike[0].0.len()
+        );
+        out.extend(alike.iter().map(|it| it.1));
+    }
+    let own = layouts.iter().map(|layout| {
+        let parts = layout.iter().flat_map(|it| {
+            let rest = it
+                .rest
+                .iter()
+                .filter(|it| !holders.contains_key(it.as_str()));
+            std::iter::once(&it.main).chain(rest)
+        });
+        parts.map(String::as_str).collect()
+    });
+    (out, own.collect())
 }
 
 /// The changes that several of `diffs` share, each once, and what is left of each diff.

@@ -11,37 +11,61 @@ use super::change::{gutter, labelled, place, plain, styled, written};
 use crate::output::DIM;
 
 pub fn definition(definition: &Value) -> String {
+    let Layout { main, rest } = layout(definition);
+    main + &rest.concat()
+}
+
+pub(super) struct Layout {
+    /// The description, and one line for each parameter.
+    pub main: String,
+    /// Each further member, which is often the same in all of a server's tools.
+    pub rest: Vec<String>,
+}
+
+pub(super) fn layout(definition: &Value) -> Layout {
+    let (mut main, mut rest) = (String::new(), Vec::new());
     let Some(members) = definition.as_object() else {
-        return gutter(&plain(&written(definition)));
+        main = gutter(&plain(&written(definition)));
+        return Layout { main, rest };
     };
-    let mut out = String::new();
     let description = members.get("description").and_then(Value::as_str);
     if let Some(description) = description {
-        out += &gutter(&plain(description.trim_matches('\n')));
+        main += &gutter(&plain(description.trim_matches('\n')));
     }
     // A tool or prompt goes by its name; for the other kinds that is one more piece of text.
     let named = ["inputSchema", "arguments"]
         .iter()
         .any(|key| members.contains_key(*key));
-    let schema = members.get("inputSchema").and_then(Value::as_object);
-    out.extend(schema.map(parameters));
+    if let Some(schema) = members.get("inputSchema").and_then(Value::as_object) {
+        let (lines, others) = parameters(schema);
+        main += &lines;
+        if !others.is_empty() {
+            rest.push(labelled(
+                "inputSchema",
+                &styled(&Value::Object(others).to_string(), DIM),
+            ));
+        }
+    }
     for (key, member) in members {
         match (key.as_str(), member) {
             ("description", _) if description.is_some() => {}
             ("name", _) if named && !members.contains_key("uriTemplate") => {}
             ("inputSchema", Value::Object(_)) => {}
-            _ => out += &labelled(&visible(key).to_string(), &styled(&written(member), DIM)),
+            _ => rest.push(labelled(
+                &visible(key).to_string(),
+                &styled(&written(member), DIM),
+            )),
         }
     }
-    out
+    Layout { main, rest }
 }
 
-/// One line for each parameter, then the rest of the schema.
-fn parameters(schema: &Object) -> String {
+/// One line for each parameter, and the rest of the schema.
+fn parameters(schema: &Object) -> (String, Object) {
     let mut rest = schema.clone();
     rest.retain(|key, member| key != "type" || member.as_str() != Some("object"));
     let Some(Value::Object(properties)) = schema.get("properties") else {
-        return others("inputSchema", rest);
+        return (String::new(), rest);
     };
     rest.shift_remove("properties");
     let required = schema.get("required").and_then(Value::as_array);
@@ -59,7 +83,7 @@ fn parameters(schema: &Object) -> String {
         };
         out += &labelled(&format!("• {}{star}", visible(name)), &parameter(property));
     }
-    out + &others("inputSchema", rest)
+    (out, rest)
 }
 
 fn parameter(property: &Value) -> String {
@@ -79,13 +103,6 @@ fn parameter(property: &Value) -> String {
         parts.push(styled(&Value::Object(rest).to_string(), DIM));
     }
     parts.join("  ")
-}
-
-fn others(label: &str, members: Object) -> String {
-    match members.is_empty() {
-        true => String::new(),
-        false => labelled(label, &styled(&Value::Object(members).to_string(), DIM)),
-    }
 }
 
 /// Where a live definition may differ from `variant` without that being drift.
