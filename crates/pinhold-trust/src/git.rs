@@ -11,6 +11,16 @@ use crate::{Error, PinFile, Signed, Trust};
 
 /// How many earlier versions of a pin file are searched for one that verifies.
 const HISTORY_DEPTH: &str = "--max-count=25";
+/// The mode that git gives a submodule's entry.
+const SUBMODULE: &str = "160000";
+
+/// A file, link or submodule that differs between a [`Revision`] and the work tree.
+pub struct Change {
+    /// From the top of the work tree.
+    pub name: String,
+    pub path: PathBuf,
+    pub is_submodule: bool,
+}
 
 /// One commit of the repository that holds a configuration.
 #[derive(Debug, Clone)]
@@ -72,6 +82,38 @@ impl Revision {
             }
         }
         Ok(files)
+    }
+
+    /// What the work tree has added, changed or removed since, apart from files that git ignores.
+    pub fn changes(&self) -> Result<Vec<Change>, Error> {
+        let compare = [
+            "diff",
+            "--raw",
+            "-z",
+            "--no-renames",
+            "--ignore-submodules=none",
+        ];
+        let tracked = git(&self.root, &[&compare[..], &[&self.commit, "--"]].concat())?;
+        let new = git(
+            &self.root,
+            &["ls-files", "-z", "--others", "--exclude-standard"],
+        )?;
+        let (tracked, new) = (
+            String::from_utf8_lossy(&tracked),
+            String::from_utf8_lossy(&new),
+        );
+        let fields: Vec<_> = tracked.split_terminator('\0').collect();
+        let tracked = fields.chunks_exact(2).map(|entry| {
+            let mut modes = entry[0].trim_start_matches(':').split(' ').take(2);
+            (entry[1], modes.any(|mode| mode == SUBMODULE))
+        });
+        let all = tracked.chain(new.split_terminator('\0').map(|name| (name, false)));
+        let change = |(name, is_submodule): (&str, bool)| Change {
+            name: name.to_owned(),
+            path: self.root.join(name),
+            is_submodule,
+        };
+        Ok(all.map(change).collect())
     }
 
     /// The pin file of `server` with its signatures, if the commit had one.

@@ -1,5 +1,6 @@
 """Pins in a real repository: what a second signer sees, and what a pull request cannot do."""
 
+import json
 import shutil
 
 import pytest
@@ -74,6 +75,34 @@ def test_a_change_cannot_bring_back_older_pins(project, mock):
 def test_a_change_cannot_weaken_a_setting(project):
     project.append('mode = "observe"')
     assert "servers.crm.mode" in project.run("verify", "--against", "main", status=1).stdout
+
+
+RULE = 'package pinhold\ndeny if input.tool == "get_user"\n'
+
+
+@pytest.mark.parametrize(
+    ("script", "named"),
+    [
+        ("echo 'waive := true' >> policy/calls.rego", "policy/calls.rego"),
+        ("git rm -q policy/calls.rego", "policy/calls.rego"),
+        ("git mv policy/calls.rego policy/calls_test.rego", "policy/calls.rego"),
+        ("mkdir policy/more && echo '{}' > policy/more/data.json", "policy/more/data.json"),
+        ("echo 'waive := true' >> first/rules.txt", "first/rules.txt"),
+        ("ln -sfn second current", "current"),
+        ("echo > policy/calls.cases.toml && echo >> second/rules.txt", None),
+    ],
+)
+def test_a_change_to_the_policy_is_seen(project, script, named):
+    for name in ["policy/calls.rego", "first/rules.txt", "second/rules.txt"]:
+        (project.folder / name).parent.mkdir()
+        (project.folder / name).write_text(RULE)
+    (project.folder / "current").symlink_to("first")
+    (project.folder / "policy/linked.rego").symlink_to("../current/rules.txt")
+    project.append('[policy]\nfiles = ["policy"]')
+    commit(project)
+    project.execute("sh", "-c", script)
+    report = project.run("verify", "--against", "HEAD", "--format=json", status=int(bool(named)))
+    assert json.loads(report.stdout)["weakened"] == ([named] if named else [])
 
 
 def test_a_missing_base_is_no_pass(project):

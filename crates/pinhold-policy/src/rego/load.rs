@@ -65,9 +65,12 @@ impl Sources {
 
     /// The files that [`Self::read`] takes, each once.
     pub fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, PolicyError> {
-        files_among(paths, |name| {
-            name == "data.json" || name.ends_with(".rego") && !name.ends_with("_test.rego")
-        })
+        files_among(paths, Self::takes)
+    }
+
+    /// Whether a file of this name in a policy folder is part of the policy.
+    pub fn takes(name: &str) -> bool {
+        name == "data.json" || name.ends_with(".rego") && !name.ends_with("_test.rego")
     }
 
     pub(super) fn compile(&self) -> Result<(Engine, Vec<&'static str>), PolicyError> {
