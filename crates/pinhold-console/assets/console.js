@@ -1,4 +1,4 @@
-// Keeps a page current. Everything works without it, after a reload.
+// Keeps a page current and, without HTTPS, holds the token that its forms need.
 //
 // No markup is built here: a changed page is fetched whole, and its differences are copied over.
 
@@ -156,8 +156,17 @@ function listen() {
   });
 }
 
+// Unlike the cookie, this storage is not shared with the host's other ports.
+const [address, handedOver] = location.href.split("#csrf=");
+if (handedOver) {
+  localStorage.setItem("csrf", handedOver);
+  history.replaceState(null, "", address);
+}
+
 document.addEventListener("submit", (event) => {
   if (isSettling(event.target)) event.preventDefault();
+  const field = event.target.elements.csrf;
+  if (field) field.value ||= localStorage.getItem("csrf") ?? "";
 });
 
 document.addEventListener("click", async ({ target }) => {

@@ -2,6 +2,10 @@
 //!
 //! The store holds only a hash of each secret. A change asked for with a cookie must also carry
 //! the session's CSRF token, which no other site can read.
+//!
+//! A browser sends a cookie to every port of its host, and on 127.0.0.1 those are other programs.
+//! So without HTTPS the cookie alone never yields that token: it is handed over once, at the login,
+//! to storage that belongs to the console's own port.
 
 mod id_token;
 pub mod oidc;
@@ -37,13 +41,13 @@ struct Stored<P> {
 
 /// A link that logs the current user in, once, at the console at `base`.
 pub async fn login_link(store: &Store, base: &str, role: Role) -> Result<String, Error> {
-    let token = issue(store, LINKS, &current_user(role), LINK_LIFETIME).await?;
+    let token = issue(store, (LINKS, LINKS), &current_user(role), LINK_LIFETIME).await?;
     Ok(format!("{base}/login?token={token}"))
 }
 
 /// A bearer token for the JSON API, in the current user's name.
 pub async fn api_token(store: &Store, role: Role, lifetime: Duration) -> Result<String, Error> {
-    Ok(issue(store, SESSIONS, &current_user(role), lifetime).await?)
+    Ok(issue(store, (SESSIONS, SESSIONS), &current_user(role), lifetime).await?)
 }
 
 /// Ends every session, API token and unused link, and returns how many there were.
@@ -62,15 +66,16 @@ fn current_user(role: Role) -> Person {
     Person::Local { name, role }
 }
 
+/// The secret is good only for its `purpose`, so a cookie's cannot pass as a bearer token.
 async fn issue(
     store: &Store,
-    space: &str,
+    (space, purpose): (&str, &str),
     person: &Person,
     lifetime: Duration,
 ) -> Result<String, pinhold_store::Error> {
     let token = secret::generate();
     let value = serde_json::to_string(&Stored { v: FORMAT, person })?;
-    let key = secret::derive(space, &token);
+    let key = secret::derive(purpose, &token);
     store.put(space, &key, &value, Some(lifetime)).await?;
     Ok(token)
 }
@@ -94,11 +99,21 @@ pub async fn redeem(store: &Store, token: &str) -> Result<Option<Person>, Proble
     taken.as_deref().map(read).transpose()
 }
 
-/// Makes `reply` start a session for `person`.
-pub async fn begin(context: &Context<'_>, person: &Person, reply: Reply) -> Result<Reply, Problem> {
-    let lifetime = context.config.console.session.get();
-    let token = issue(&context.console.store, SESSIONS, person, lifetime).await?;
-    Ok(Cookie::Session.set(context, reply, &token, lifetime))
+/// Starts a session for `person`, and leads to the page at `next`.
+pub async fn begin(context: &Context<'_>, person: &Person, next: &str) -> Result<Reply, Problem> {
+    let (store, lifetime) = (&context.console.store, context.config.console.session.get());
+    let name = Cookie::Session.name(context);
+    let token = issue(store, (SESSIONS, &name), person, lifetime).await?;
+    let onward = match context.arrival.secure {
+        true => reply::redirect(next),
+        false => reply::redirect(&format!("{next}#csrf={}", csrf(store, &token))),
+    };
+    Ok(Cookie::Session.set(context, onward, &token, lifetime))
+}
+
+fn csrf(store: &Store, token: &str) -> String {
+    let key = hex::encode(store.derive_key("console forms"));
+    secret::derive("csrf", &format!("{token}\0{key}"))
 }
 
 /// A request's session. Holding one proves that the request is neither anonymous nor forged.
@@ -106,6 +121,8 @@ pub struct Login {
     pub person: Person,
     pub role: Role,
     token: String,
+    /// Where the store has it.
+    key: String,
 }
 
 impl Login {
@@ -117,10 +134,11 @@ impl Login {
         let bearer = request.bearer().map(|token| (token, false));
         let cookie = Cookie::Session.get(context).map(|token| (token, true));
         for (token, is_cookie) in [bearer, cookie].into_iter().flatten() {
-            let Some(stored) = store
-                .get(SESSIONS, &secret::derive(SESSIONS, token))
-                .await?
-            else {
+            let key = match is_cookie {
+                true => secret::derive(&Cookie::Session.name(context), token),
+                false => secret::derive(SESSIONS, token),
+            };
+            let Some(stored) = store.get(SESSIONS, &key).await? else {
                 continue;
             };
             let person = read(&stored)?;
@@ -131,6 +149,7 @@ impl Login {
                 person,
                 role,
                 token: token.to_owned(),
+                key,
             };
             if is_cookie && !request.method.is_safe() {
                 login.check_not_forged(context)?;
@@ -142,19 +161,24 @@ impl Login {
 
     fn check_not_forged(&self, context: &Context<'_>) -> Result<(), Problem> {
         let public_url = context.console.public_url.as_ref();
-        if secret::same(context.request.param("csrf"), &self.csrf())
+        let expected = csrf(&context.console.store, &self.token);
+        if secret::same(context.request.param("csrf"), &expected)
             && !hosts::is_cross_origin(context.request, public_url)
         {
             return Ok(());
         }
         Err(Problem::forbidden(
-            "This request did not come from a page of your current login. Reload the page, and \
-             try again.",
+            "This request did not come from a page of your current login. Check that JavaScript \
+             is on, log in again, and retry.",
         ))
     }
 
-    pub fn csrf(&self) -> String {
-        secret::derive("csrf", &self.token)
+    /// The CSRF token as a page may hold it. Where it is empty, the page's script fills it in.
+    pub fn csrf(&self, context: &Context<'_>) -> String {
+        match context.arrival.secure {
+            true => csrf(&context.console.store, &self.token),
+            false => String::new(),
+        }
     }
 
     pub fn require(&self, role: Role) -> Result<(), Problem> {
@@ -180,14 +204,13 @@ impl Login {
     /// Asks again and again whether this session still stands, for a reply that lasts.
     pub fn watcher(&self) -> Watcher {
         Watcher {
-            key: secret::derive(SESSIONS, &self.token),
+            key: self.key.clone(),
             person: self.person.clone(),
         }
     }
 
     pub async fn end(&self, context: &Context<'_>, reply: Reply) -> Result<Reply, Problem> {
-        let key = secret::derive(SESSIONS, &self.token);
-        context.console.store.take(SESSIONS, &key).await?;
+        context.console.store.take(SESSIONS, &self.key).await?;
         Ok(Cookie::Session.set(context, reply, "", Duration::ZERO))
     }
 }

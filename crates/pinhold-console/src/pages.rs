@@ -112,7 +112,7 @@ impl<'a> Visit<'a> {
             csrf: String,
             back: &'a str,
         }
-        let (csrf, back) = (self.login.csrf(), &*self.request.target);
+        let (csrf, back) = (self.login.csrf(self), &*self.request.target);
         Fields { csrf, back }.render().map(Safe)
     }
 

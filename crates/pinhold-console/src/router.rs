@@ -43,7 +43,8 @@ async fn route(
 ) -> Result<Reply, Problem> {
     let config = (console.config)();
     let public_url = console.public_url.as_ref();
-    let arrival = hosts::check(request, peer, public_url, &config.serve.allowed_hosts)?;
+    let mut arrival = hosts::check(request, peer, public_url, &config.serve.allowed_hosts)?;
+    arrival.secure |= console.tls.is_some();
     let verb = match request.method {
         Method::GET => Verb::Get,
         Method::HEAD => Verb::Head,

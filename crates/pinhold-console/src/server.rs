@@ -16,8 +16,10 @@ use pinhold_store::Store;
 use pinhold_system::FileLock;
 use pinhold_telemetry::Metrics;
 use pinhold_trust::Signer;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, oneshot};
+use tokio_rustls::TlsAcceptor;
 use url::Url;
 
 use crate::{picture, router};
@@ -46,6 +48,13 @@ pub enum Error {
         "approvals.public_url is not a web address; write it as in https://pinhold.example.com"
     )]
     PublicUrl,
+    #[error(
+        "the console's address, {0}, is not on loopback, so it needs TLS; add `[serve.tls]`, or \
+         set `serve.tls_ends_at_proxy` if a proxy in front ends it"
+    )]
+    InTheClear(SocketAddr),
+    #[error(transparent)]
+    Tls(#[from] pinhold_identity::Error),
     #[error("console.signing_key: {0}")]
     Key(#[from] pinhold_trust::Error),
     #[error(transparent)]
@@ -83,6 +92,7 @@ pub(crate) struct Console {
     pub metrics: Option<Metrics>,
     pub signer: Option<Arc<Signer>>,
     pub public_url: Option<Url>,
+    pub tls: Option<TlsAcceptor>,
     /// The public address, or else the listener's.
     pub address: String,
     pub pictures: picture::Cache,
@@ -92,7 +102,9 @@ pub(crate) struct Console {
 pub fn start(listener: std::net::TcpListener, options: Options) -> Result<Running, Error> {
     let config = (options.config)();
     let bound = listener.local_addr()?;
-    let url = format!("http://{}", reachable(bound));
+    let tls = tls(&config, bound)?;
+    let scheme = if tls.is_some() { "https" } else { "http" };
+    let url = format!("{scheme}://{}", reachable(bound));
     let public_url = public_url(&config)?;
     let address = public_url.as_ref().map_or(&*url, Url::as_str);
     let address = address.trim_end_matches('/').to_owned();
@@ -111,6 +123,7 @@ pub fn start(listener: std::net::TcpListener, options: Options) -> Result<Runnin
         metrics: options.metrics,
         signer: signer.map(Arc::new),
         public_url,
+        tls,
         address,
         pictures: picture::Cache::default(),
     });
@@ -163,6 +176,18 @@ fn announcement_files(config: &Config) -> Result<(PathBuf, PathBuf), Error> {
     Ok((folder.join("console.lock"), folder.join("console.url")))
 }
 
+/// Logins, approval tokens and held calls' arguments never cross a network in the clear.
+fn tls(config: &Config, bound: SocketAddr) -> Result<Option<TlsAcceptor>, Error> {
+    if bound.ip().to_canonical().is_loopback() {
+        return Ok(None);
+    }
+    match pinhold_identity::tls::console(config)? {
+        Some(tls) => Ok(Some(Arc::new(tls).into())),
+        None if config.serve.tls_ends_at_proxy => Ok(None),
+        None => Err(Error::InTheClear(bound)),
+    }
+}
+
 fn public_url(config: &Config) -> Result<Option<Url>, Error> {
     let Some(written) = &config.approvals.public_url else {
         return Ok(None);
@@ -192,16 +217,32 @@ async fn accept(listener: TcpListener, console: Arc<Console>) {
         let _ = socket.set_nodelay(true);
         let console = Arc::clone(&console);
         tokio::spawn(async move {
-            let service = service_fn(|request| async {
-                io::Result::Ok(router::answer(&console, peer, request).await)
-            });
-            let _ = http1::Builder::new()
-                .timer(TokioTimer::new())
-                .header_read_timeout(HEAD_TIMEOUT)
-                .max_buf_size(MAX_HEAD)
-                .serve_connection(TokioIo::new(socket), service)
-                .await;
+            match &console.tls {
+                None => converse(&console, peer, socket).await,
+                Some(tls) => {
+                    let handshake = tokio::time::timeout(HEAD_TIMEOUT, tls.accept(socket));
+                    if let Ok(Ok(stream)) = handshake.await {
+                        converse(&console, peer, stream).await;
+                    }
+                }
+            }
             drop(place);
         });
     }
+}
+
+async fn converse(
+    console: &Arc<Console>,
+    peer: SocketAddr,
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+) {
+    let service = service_fn(|request| async move {
+        io::Result::Ok(router::answer(console, peer, request).await)
+    });
+    let _ = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEAD_TIMEOUT)
+        .max_buf_size(MAX_HEAD)
+        .serve_connection(TokioIo::new(stream), service)
+        .await;
 }

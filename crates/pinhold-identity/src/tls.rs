@@ -35,8 +35,18 @@ pub fn client(identity: Arc<Identity>, server: SpiffeId) -> Result<ClientConfig,
     Ok(config)
 }
 
-/// The listener's TLS, if `[serve]` asks for any.
+/// The gateway's TLS, if `[serve]` asks for any.
 pub fn server(config: &Config) -> Result<Option<ServerConfig>, Error> {
+    listener(config, config.serve.mutual_tls)
+}
+
+/// The console's TLS, if there is a `[serve.tls]`. Browsers know no SPIFFE ids, and would trouble
+/// a person with a request for a certificate.
+pub fn console(config: &Config) -> Result<Option<ServerConfig>, Error> {
+    listener(config, false)
+}
+
+fn listener(config: &Config, mutual: bool) -> Result<Option<ServerConfig>, Error> {
     let own = match &config.serve.tls {
         Some(tls) => {
             let paths = [&tls.certificate, &tls.key].map(|path| config.locate(path));
@@ -45,12 +55,12 @@ pub fn server(config: &Config) -> Result<Option<ServerConfig>, Error> {
                 files[1].parse(|key| svid::certified(chain, svid::private_key(key)?))
             })?)
         }
-        None if config.serve.mutual_tls => Own::Svid(Identity::of(config)?),
+        None if mutual => Own::Svid(Identity::of(config)?),
         None => return Ok(None),
     };
     let builder = ServerConfig::builder_with_provider(PROVIDER.clone());
     let builder = builder.with_safe_default_protocol_versions()?;
-    let builder = match config.serve.mutual_tls {
+    let builder = match mutual {
         true => builder.with_client_cert_verifier(Arc::new(KeyHolder)),
         false => builder.with_no_client_auth(),
     };

@@ -48,5 +48,7 @@ def in_background(work: Callable[[], Any]) -> Future[Any]:
 def settled(page: Page, name: str) -> Locator:
     """The first button of that name, once it has stopped ignoring clicks."""
     button = page.get_by_role("button", name=name, exact=True).first
+    expect(button).to_be_visible()
+    page.wait_for_load_state()  # Its form needs the page's script.
     expect(button).to_be_enabled()
     return button

@@ -88,7 +88,7 @@ fn respond(
         call,
         approves: action == Action::Approve,
         login: login::oidc_link(context, &own_page).filter(|_| login.is_none()),
-        csrf: login.map(|login| login.csrf()),
+        csrf: login.map(|login| login.csrf(context)),
     };
     plain(context.request, status, "Held call", &page)
 }

@@ -47,15 +47,15 @@ pub fn oidc_link(context: &Context<'_>, next: &str) -> Option<String> {
 }
 
 pub async fn by_link(context: &Context<'_>) -> Result<Reply, Problem> {
-    let onward = reply::redirect(local_target(context.request.param("next")).unwrap_or("/"));
+    let next = local_target(context.request.param("next")).unwrap_or("/");
     let token = context.request.param("token");
     if let Some(token) = token
         && let Some(person) = auth::redeem(&context.console.store, token).await?
     {
-        return auth::begin(context, &person, onward).await;
+        return auth::begin(context, &person, next).await;
     }
     if Login::of(context).await?.is_some() {
-        return Ok(onward);
+        return Ok(reply::redirect(next));
     }
     ask(
         context,
@@ -101,9 +101,9 @@ pub async fn finish_oidc(context: &Context<'_>) -> Result<Reply, Problem> {
         )));
     }
     let next = BASE64_URL_SAFE_NO_PAD.decode(next).unwrap_or_default();
-    let onward = reply::redirect(local_target(str::from_utf8(&next).ok()).unwrap_or("/"));
-    let onward = Cookie::Attempt.set(context, onward, "", Duration::ZERO);
-    auth::begin(context, &person, onward).await
+    let next = local_target(str::from_utf8(&next).ok()).unwrap_or("/");
+    let onward = auth::begin(context, &person, next).await?;
+    Ok(Cookie::Attempt.set(context, onward, "", Duration::ZERO))
 }
 
 pub async fn end(visit: &Visit<'_>) -> Result<Reply, Problem> {

@@ -6,6 +6,8 @@ use pinhold_testkit::{Process, Project, Value, wait_for};
 pub struct Browser {
     pub origin: String,
     pub cookie: String,
+    /// What the page's script keeps from the login.
+    pub csrf: String,
 }
 
 impl Browser {
@@ -25,7 +27,9 @@ impl Browser {
     pub fn follow(link: &str) -> Self {
         let reply = get(link);
         let cookie = reply.header("Set-Cookie").expect("a session");
+        let landing = reply.header("Location").expect("a page to go to");
         Self {
+            csrf: landing.split_once("#csrf=").unwrap().1.to_owned(),
             origin: link.split("/login").next().unwrap().to_owned(),
             cookie: cookie.split(';').next().unwrap().to_owned(),
         }
@@ -53,15 +57,9 @@ impl Browser {
         wait_for(pointer, || self.api(path).pointer(pointer).cloned())
     }
 
-    pub fn csrf(&self) -> String {
-        let page = self.page("/drill");
-        let rest = page.split_once(r#"name="csrf" value=""#).unwrap().1;
-        rest.split('"').next().unwrap().to_owned()
-    }
-
     /// Submits a form as one of the console's own pages would.
     pub fn post(&self, path: &str, fields: &str) -> Response {
-        let body = format!("csrf={}&{fields}", self.csrf());
+        let body = format!("csrf={}&{fields}", self.csrf);
         self.request("POST", path)
             .with_header("Origin", &self.origin)
             .with_body("application/x-www-form-urlencoded", body)

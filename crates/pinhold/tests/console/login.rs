@@ -56,7 +56,8 @@ fn a_link_works_once_and_leads_only_into_the_console() {
     assert!(link.starts_with(&home), "{link}");
 
     let first = get(&link);
-    assert_eq!((first.status, first.header("Location")), (303, Some("/")));
+    let landing = first.header("Location").unwrap().split('#').next();
+    assert_eq!((first.status, landing), (303, Some("/")));
     let cookie = first.header("Set-Cookie").unwrap();
     assert!(cookie.contains("HttpOnly") && cookie.contains("SameSite=Lax"));
     let second = get(&link);
@@ -82,9 +83,9 @@ fn a_forged_request_changes_nothing() {
     let post = |csrf: &str| browser.request("POST", &format!("{BLOCK}&csrf={csrf}"));
     for forged in [
         post(""),
-        post(&other.csrf()),
-        post(&browser.csrf()).with_header("Origin", "http://127.0.0.1:1"),
-        post(&browser.csrf()).with_header("Origin", "null"),
+        post(&other.csrf),
+        post(&browser.csrf).with_header("Origin", "http://127.0.0.1:1"),
+        post(&browser.csrf).with_header("Origin", "null"),
     ] {
         assert_eq!(forged.send().status, 403);
     }
@@ -92,6 +93,54 @@ fn a_forged_request_changes_nothing() {
     assert!(!is_blocked(&browser));
 
     assert_eq!(browser.post(BLOCK, "").status, 303);
+    assert!(is_blocked(&browser));
+}
+
+/// A web server on another port of 127.0.0.1 is sent the cookie.
+#[test]
+fn the_cookie_alone_changes_nothing() {
+    let project = Project::pinned([("crm", &crm())]);
+    project.configure("[approvals]\npublic_url = \"https://pinhold.test\"");
+    let (_console, browser) = Browser::standalone(&project, &[]);
+    for path in PAGES {
+        assert!(!browser.page(path).contains(&browser.csrf), "{path}");
+    }
+    let again = browser.request("GET", "/login").send();
+    assert_eq!(again.header("Location"), Some("/"));
+
+    let as_if_over_https = (browser.request("GET", "/"))
+        .with_header("Host", "pinhold.test")
+        .with_header("Cookie", &format!("__Host-{}", browser.cookie));
+    let bearer = format!("Bearer {}", browser.cookie.split_once('=').unwrap().1);
+    let as_a_token = Request::new("POST", &format!("{}/api/v1{BLOCK}", browser.origin))
+        .with_header("Authorization", &bearer);
+    for request in [as_if_over_https, as_a_token] {
+        assert_eq!(request.send().status, 401);
+    }
+    assert!(!is_blocked(&browser));
+}
+
+#[test]
+fn over_https_a_form_needs_no_script() {
+    let project = Project::pinned([("crm", &crm())]);
+    project.configure("[approvals]\npublic_url = \"https://pinhold.test\"");
+    let (_console, browser) = Browser::standalone(&project, &[]);
+    let send = |request: Request| request.with_header("Host", "pinhold.test").send();
+    let link = project.run(&["dashboard"]).exits(0).stdout;
+    let login = send(Request::new("GET", link.trim()));
+    let cookie = login
+        .header("Set-Cookie")
+        .unwrap()
+        .split(';')
+        .next()
+        .unwrap();
+    let visit =
+        |method, path: &str| send(browser.request(method, path).with_header("Cookie", cookie));
+
+    let page = visit("GET", "/servers/crm").body;
+    let rest = page.split_once(r#"name="csrf" value=""#).unwrap().1;
+    let csrf = rest.split('"').next().unwrap();
+    assert_eq!(visit("POST", &format!("{BLOCK}&csrf={csrf}")).status, 303);
     assert!(is_blocked(&browser));
 }
 
