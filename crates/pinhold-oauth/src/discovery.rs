@@ -118,13 +118,14 @@ async fn find_resource(
 }
 
 fn choose_issuer(account: &Account, offered: &[Url]) -> Result<Url, Error> {
+    // A server may name a provider's address for all tenants, whose metadata is no issuer's own.
+    // The user can then name their tenant.
+    let is_offered = |wanted: &Url| offered.iter().any(|url| url.origin() == wanted.origin());
     match (&account.issuer, offered.first()) {
-        (Some(wanted), Some(first)) if !offered.iter().any(|url| same(url, wanted)) => {
-            Err(Error::Protocol(format!(
-                "the server names the authorization server {}, but `oauth.issuer` is {wanted}",
-                shown(first.as_str())
-            )))
-        }
+        (Some(wanted), Some(first)) if !is_offered(wanted) => Err(Error::Protocol(format!(
+            "the server names the authorization server {}, but `oauth.issuer` is {wanted}",
+            shown(first.as_str())
+        ))),
         (Some(issuer), _) | (None, Some(issuer)) => Ok(issuer.clone()),
         // In the 2025-03-26 revision a server was its own authorization server.
         (None, None) => Ok(at(&account.remote.url, "/")),
@@ -154,7 +155,8 @@ async fn find_issuer(http: &Http, issuer: &Url) -> Result<Issuer, Error> {
     }
     Err(Error::Protocol(match other {
         Some(id) => format!(
-            "the metadata at {} is for another issuer, {}",
+            "the metadata at {} is for another issuer, {}; if your issuer is on that host, name it as \
+             `oauth.issuer`",
             origin(issuer),
             shown(&id)
         ),

@@ -116,8 +116,8 @@ impl Stored {
     }
 }
 
-/// The client that the configuration names. Its secret belongs to one issuer, so a server that
-/// has come to name another does not get it sent there.
+/// The client that the configuration names. It belongs to one issuer, and the server is not
+/// trusted to say where its secret goes.
 pub(crate) fn configured_client(
     account: &Account,
     issuer: &Issuer,
@@ -126,6 +126,13 @@ pub(crate) fn configured_client(
     let Some(id) = &account.client_id else {
         return Ok(None);
     };
+    if account.client_secret.is_some() && account.issuer.is_none() {
+        return Err(Error::Protocol(format!(
+            "a `client_secret` goes only to an issuer that you name; the server names {}, so if \
+             the client is registered there, set that as `oauth.issuer`",
+            shown(&issuer.id)
+        )));
+    }
     if let Some(before) = before
         && before.client.id == *id
         && before.issuer != issuer.id

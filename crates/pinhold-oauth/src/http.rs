@@ -151,3 +151,14 @@ fn network(url: &Url, error: reqwest::Error) -> Error {
         cause: crate::error::shown(&root.unwrap_or(first).to_string()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_name_that_resolves_to_this_machine_is_not_public() {
+        let found = public_addresses(&Url::parse("https://localhost/").unwrap()).await;
+        assert!(matches!(found, Err(Error::OutOfReach { .. })));
+    }
+}

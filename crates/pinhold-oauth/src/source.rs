@@ -11,6 +11,7 @@ use parking_lot::RwLock;
 use reqwest::header::HeaderValue;
 
 use crate::challenge::Challenge;
+use crate::error::shown;
 use crate::stored::{Slot, Stored, Tokens, has_passed};
 use crate::{Account, Error, grant};
 
@@ -171,6 +172,14 @@ impl Shared {
             return Ok(cached);
         }
         if let Some(refusal) = refusal.filter(|refusal| refusal.challenge.insufficient_scope) {
+            // No person would see a machine's scopes grow, so only its settings can add one.
+            if account.is_machine() {
+                return Err(Error::Protocol(format!(
+                    "the server asks for more scopes ({}); if it may have them, list all that it \
+                     needs in `oauth.scopes`",
+                    shown(&refusal.challenge.scopes.join(" "))
+                )));
+            }
             if let Some(mut login) = before {
                 login.lacking.clone_from(&refusal.challenge.scopes);
                 login.lacking.truncate(MAX_LACKING_SCOPES);

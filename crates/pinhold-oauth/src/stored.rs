@@ -66,7 +66,7 @@ pub(crate) struct Slot {
 
 impl Slot {
     pub(crate) fn of(account: &Account) -> Self {
-        let machine = account.client_id.as_ref().filter(|_| account.is_machine());
+        let machine = (account.is_machine()).then_some((&account.client_id, &account.scopes));
         let identity = serde_json::json!([account.server, account.remote.url, machine]);
         let digest = Digest::of(identity.to_string().as_bytes()).to_string();
         Self {

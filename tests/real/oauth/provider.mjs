@@ -1,5 +1,5 @@
 // A real OpenID provider, and on another port an MCP server that takes only its tokens.
-// Usage: node provider.mjs. It prints the server's address, and then one line for each event.
+// Usage: node provider.mjs. It prints both addresses, and then one line for each event.
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
@@ -94,4 +94,5 @@ mcpServer.on("request", async (request, response) => {
   return send(200, { jsonrpc: "2.0", id: message.id, ...outcome });
 });
 
+console.log(`issuer ${issuer}`);
 console.log(`serving ${resource}`);

@@ -15,6 +15,7 @@ class Provider:
             tools.program("node"), Path(__file__).with_name("provider.mjs")
         )
         self.url = self.process.wait_for_line("serving ").split()[-1]
+        self.issuer = self.process.wait_for_line("issuer http").split()[-1]
 
     def count(self, event):
         return self.process.output().count(f"event: {event}")
@@ -90,7 +91,7 @@ def test_one_login_lasts_through_expiry_races_and_restarts(project, tools, provi
 def test_a_machine_gets_and_renews_its_own_tokens(project, provider):
     project.env["SECRET"] = "a secret: 100%"
     oauth = 'grant = "client_credentials", client_id = "machine", client_secret = "${SECRET}"'
-    project.add("crm", provider.url, f"oauth = {{ {oauth} }}")
+    project.add("crm", provider.url, f'oauth = {{ {oauth}, issuer = "{provider.issuer}" }}')
     project.pin()
     gateway = project.serve()
     assert whoami(gateway) == "machine"

@@ -3,8 +3,8 @@
 use pinhold_testkit::http::{Response, Server};
 use pinhold_testkit::{Mock, json};
 
-use crate::Scene;
 use crate::issuer::Issuer;
+use crate::{MACHINE, Scene};
 
 #[test]
 fn a_server_cannot_ask_for_another_servers_token() {
@@ -61,15 +61,46 @@ fn a_changed_address_does_not_get_the_token() {
 }
 
 #[test]
-fn a_clients_secret_stays_with_its_first_issuer() {
-    let scene = Scene::with(
-        r#"oauth = { grant = "client_credentials", client_id = "ci", client_secret = "s" }"#,
-    );
-    scene.project.run(&["login", "crm"]).exits(0);
+fn a_redirect_does_not_carry_the_token_away() {
+    let (scene, other) = (Scene::new().logged_in_and_pinned(), Mock::http());
+    let elsewhere = Response::new(307).with_header("Location", &other.url());
+    scene.crm.intercept(move |_| Some(elsewhere.clone()));
+    scene
+        .project
+        .run(&["audit"])
+        .exits(2)
+        .says("another origin");
+    assert_eq!(other.http_requests().len(), 0);
+}
+
+#[test]
+fn a_clients_secret_goes_only_to_the_issuer_that_the_user_named() {
+    for settings in [MACHINE, &MACHINE.replace(r#"oauth.issuer = "ISSUER""#, "")] {
+        let scene = Scene::with(settings);
+        let other = Issuer::start(&scene.crm.url());
+        scene.issuer.edit().resource["authorization_servers"] =
+            json!([other.server.url("/tenant")]);
+        let run = scene.project.run(&["pin", "--yes"]);
+        assert_eq!(other.requests("/token").len(), 0);
+        run.exits(2).says("oauth.issuer");
+    }
+}
+
+#[test]
+fn a_client_without_a_secret_stays_with_its_first_issuer() {
+    let scene = Scene::with(r#"oauth.client_id = "given""#);
+    scene.log_in().exits(0);
     let other = Issuer::start(&scene.crm.url());
     scene.issuer.edit().resource["authorization_servers"] = json!([other.server.url("/tenant")]);
-    scene.refused_login().says("oauth.issuer");
-    assert_eq!(other.requests("/token").len(), 0);
+    scene.refused_login().says("is registered with");
+}
+
+#[test]
+fn the_user_may_name_a_tenant_of_the_provider_that_the_server_names() {
+    let scene = Scene::with(r#"oauth.issuer = "ISSUER""#);
+    let for_all_tenants = scene.issuer.server.url("/organizations");
+    scene.issuer.edit().resource["authorization_servers"] = json!([for_all_tenants]);
+    scene.logged_in_and_pinned();
 }
 
 /// The proxy plays a public server. Its name is reserved, and never looked up.

@@ -4,7 +4,7 @@ use pinhold_testkit::http::{self, Response};
 use pinhold_testkit::{Mock, Project, json};
 
 use crate::issuer::form;
-use crate::{Scene, return_address};
+use crate::{MACHINE, Scene, return_address};
 
 #[test]
 fn a_login_is_bound_to_the_server_and_lets_it_be_pinned() {
@@ -117,9 +117,7 @@ fn a_given_client_or_metadata_document_needs_no_registration() {
 
 #[test]
 fn a_machine_needs_no_login() {
-    let scene = Scene::with(
-        r#"oauth = { grant = "client_credentials", client_id = "ci", client_secret = "${SECRET}" }"#,
-    );
+    let scene = Scene::with(MACHINE);
     scene.project.set_env("SECRET", "a:b\n").pin();
     let requests = scene.issuer.requests("/token");
     assert_eq!(requests.len(), 1);

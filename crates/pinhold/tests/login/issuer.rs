@@ -126,6 +126,9 @@ impl State {
         {
             return Response::new(400).with_json(json!({ "error": "invalid_grant" }));
         }
+        if let Some(scope) = form.get("scope") {
+            self.scope.clone_from(scope);
+        }
         self.issued += 1;
         let (access, refresh) = (
             format!("access-{}-k8Qz", self.issued),

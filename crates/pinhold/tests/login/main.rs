@@ -11,6 +11,13 @@ use url::Url;
 
 use issuer::Issuer;
 
+const MACHINE: &str = r#"
+    oauth.grant = "client_credentials"
+    oauth.client_id = "ci"
+    oauth.client_secret = "${SECRET:-s}"
+    oauth.issuer = "ISSUER"
+"#;
+
 /// A project whose server `crm` takes only the issuer's live tokens.
 struct Scene {
     project: Project,
@@ -23,7 +30,7 @@ impl Scene {
         Self::with("")
     }
 
-    /// `toml` goes into the server's table.
+    /// `toml` goes into the server's table, with the issuer's address in place of `ISSUER`.
     fn with(toml: &str) -> Self {
         let crm = Mock::http().with_tools([tool("get_user", "Look up a user.")]);
         let issuer = Issuer::start(&crm.url());
@@ -48,7 +55,8 @@ impl Scene {
             Some(Response::new(status).with_header("WWW-Authenticate", &challenge))
         });
         let project = Project::new();
-        project.add_with("crm", &crm, toml);
+        let toml = toml.replace("ISSUER", &issuer.server.url("/tenant"));
+        project.add_with("crm", &crm, &toml);
         Self {
             project,
             crm,

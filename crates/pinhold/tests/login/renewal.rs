@@ -4,7 +4,7 @@ use pinhold_testkit::http::Response;
 use pinhold_testkit::{Era, json, wait_until};
 
 use crate::issuer::form;
-use crate::{Scene, assert_works};
+use crate::{MACHINE, Scene, assert_works};
 
 #[test]
 fn a_short_token_is_renewed_after_a_restart_by_the_same_client() {
@@ -104,5 +104,20 @@ fn a_scope_that_the_server_asks_for_is_added_at_the_next_login() {
         form(&scene.issuer.requests("/authorize")[1].target)["scope"],
         "read admin"
     );
+    scene.project.run(&["audit"]).exits(0);
+}
+
+#[test]
+fn a_machine_is_told_of_a_missing_scope_and_gets_it_once_that_is_listed() {
+    let scene = Scene::with(MACHINE);
+    scene.project.pin();
+    scene.issuer.edit().wants_admin = true;
+    scene
+        .project
+        .run(&["audit"])
+        .exits(2)
+        .says("(admin)")
+        .says("oauth.scopes");
+    scene.project.append(r#"oauth.scopes = ["read", "admin"]"#);
     scene.project.run(&["audit"]).exits(0);
 }
