@@ -4,9 +4,11 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
 use pinhold_config::Config;
 
+use crate::bundle::sole_uri;
 use crate::jwt::Keys;
 use crate::watched::{File, Watched};
 use crate::workload::Workload;
@@ -105,11 +107,29 @@ fn from_files(files: &[File]) -> Result<(Arc<Material>, JwtKeys), Error> {
     let svid = Svid::new(chain, key.parse(svid::private_key)?);
     let svid = svid.map_err(Error::file(&certificate.path))?;
     let (domain, mut bundles) = (svid.id.trust_domain(), Bundles::default());
-    bundle.parse(|pem| bundles.add(domain, &svid::certificates(pem)?))?;
+    for authority in bundle.parse(svid::certificates)? {
+        // spiffe-helper can add federated domains' authorities, which must not vouch for ours.
+        let named = sole_uri(&authority).unwrap_or_default();
+        let named = named
+            .strip_prefix("spiffe://")
+            .and_then(|it| it.split('/').next());
+        let added = bundles.add(named.unwrap_or(domain), &[authority]);
+        added.map_err(Error::file(&bundle.path))?;
+    }
     let mut jwt_keys = HashMap::new();
     if jwt_bundle.exists() {
-        let keys = jwt_bundle.parse(|json| Keys::parse(json.as_bytes()))?;
-        jwt_keys.insert(domain.to_owned(), keys);
+        jwt_keys = jwt_bundle.parse(|json| jwt_keys_in(json, domain))?;
     }
     Ok((Arc::new(Material { svid, bundles }), Arc::new(jwt_keys)))
+}
+
+/// One JWK set, which is for `domain`; or, as spiffe-helper writes it, one in base64 for each domain.
+fn jwt_keys_in(json: &str, domain: &str) -> Result<HashMap<String, Keys>, String> {
+    let Ok(sets) = serde_json::from_str::<HashMap<String, String>>(json) else {
+        return Ok([(domain.to_owned(), Keys::parse(json.as_bytes())?)].into());
+    };
+    let parse = |set| Keys::parse(&BASE64_STANDARD.decode(set).unwrap_or_default());
+    sets.into_iter()
+        .map(|(domain, set)| Ok((domain, parse(set)?)))
+        .collect()
 }
