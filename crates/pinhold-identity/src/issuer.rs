@@ -132,7 +132,7 @@ pub(crate) fn is_private_enough(url: &Url) -> bool {
     url.scheme() == "https" || is_loopback(url)
 }
 
-pub fn is_loopback(url: &Url) -> bool {
+fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),

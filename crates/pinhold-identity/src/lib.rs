@@ -24,7 +24,6 @@ pub use bundle::Bundles;
 pub use callers::{Callers, Peer};
 pub use error::{Error, Rejection};
 pub use identity::{Identity, Material};
-pub use issuer::is_loopback;
 pub use jws::Signed;
 pub use svid::Svid;
 

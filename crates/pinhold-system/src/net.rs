@@ -5,6 +5,7 @@
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
+use reqwest::{NoProxy, Proxy};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{self, CryptoProvider};
 use rustls::pki_types::pem::PemObject;
@@ -39,11 +40,37 @@ pub fn tls_config(ca: Option<&Path>) -> Result<ClientConfig, Error> {
 /// A client that follows no redirect, repeats no request, trusts what [`tls_config`] does, and
 /// honours `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY`. The caller sets time-outs.
 pub fn http_client(ca: Option<&Path>) -> Result<reqwest::ClientBuilder, Error> {
-    Ok(reqwest::Client::builder()
+    let builder = reqwest::Client::builder().no_proxy();
+    Ok(proxies()
+        .fold(builder, reqwest::ClientBuilder::proxy)
         .tls_backend_preconfigured(tls_config(ca)?)
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
         .user_agent(concat!("pinhold/", env!("CARGO_PKG_VERSION"))))
+}
+
+/// Plain HTTP is allowed on loopback because it stays on this machine, so that never takes a proxy.
+fn proxies() -> impl Iterator<Item = Proxy> {
+    let variable = |name: &str| {
+        let mut values = [name.to_owned(), name.to_lowercase()]
+            .into_iter()
+            .flat_map(std::env::var);
+        values.find(|value| !value.is_empty())
+    };
+    let excepted = variable("NO_PROXY").unwrap_or_default();
+    let all_direct = excepted.split(',').any(|entry| entry.trim() == "*");
+    let direct = NoProxy::from_string(&format!("localhost,127.0.0.0/8,::1,{excepted}"));
+    let given = [
+        variable("HTTPS_PROXY").map(Proxy::https),
+        variable("HTTP_PROXY").map(Proxy::http),
+        variable("ALL_PROXY").map(Proxy::all),
+    ];
+    let usable = given
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(move |_| !all_direct);
+    usable.map(move |proxy| proxy.no_proxy(direct.clone()))
 }
 
 fn read_roots(path: &Path) -> Result<RootCertStore, Error> {

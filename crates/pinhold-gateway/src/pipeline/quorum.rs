@@ -90,10 +90,7 @@ impl Panel {
                 .filter(|it| it.scheme() == "https");
             let url = url.ok_or_else(|| Error::setting(SETTING, "must be an https address"))?;
             let tls = pinhold_identity::tls::client(identity.clone(), auditor.spiffe_id.clone())?;
-            let mut client = pinhold_system::http_client(None)?.tls_backend_preconfigured(tls);
-            if pinhold_identity::is_loopback(&url) {
-                client = client.no_proxy();
-            }
+            let client = pinhold_system::http_client(None)?.tls_backend_preconfigured(tls);
             members.push(Arc::new(Member {
                 id: auditor.spiffe_id.clone(),
                 url,
