@@ -6,7 +6,7 @@ use pinhold_core::visible;
 use pinhold_store::{Delivery, Error, Message, State};
 
 use crate::alerts::Alert;
-use crate::channels::{Channel, Subject};
+use crate::channels::{Channel, Failure, Subject};
 use crate::notifier::{Notifier, print_line, text};
 
 pub(crate) const AT_ONCE: u32 = 16;
@@ -62,7 +62,8 @@ impl Notifier {
 
     async fn deliver(&self, delivery: &Delivery) -> Result<(), Error> {
         let attempt = tokio::time::timeout(ATTEMPT, self.attempt(delivery)).await;
-        let Err(cause) = attempt.unwrap_or_else(|_| Err("no answer in time".into())) else {
+        let late = |_| Err(String::from("no answer in time").into());
+        let Err(Failure { cause, wait }) = attempt.unwrap_or_else(late) else {
             return self.0.store.delivered(delivery).await;
         };
         let (channel, cause) = (&delivery.outgoing.channel, pinhold_secrets::mask(&cause));
@@ -74,10 +75,13 @@ impl Notifier {
                 "pinhold: cannot send by {channel}, and will retry: {cause}"
             ));
         }
-        self.0.store.undelivered(delivery, &cause, retry).await
+        self.0
+            .store
+            .undelivered(delivery, &cause, retry.then_some(wait))
+            .await
     }
 
-    async fn attempt(&self, delivery: &Delivery) -> Result<(), String> {
+    async fn attempt(&self, delivery: &Delivery) -> Result<(), Failure> {
         let subject = match &delivery.outgoing.message {
             Message::Alert(alert) => {
                 Subject::Alert(serde_json::from_value::<Alert>(alert.clone()).map_err(text)?)
@@ -88,7 +92,7 @@ impl Notifier {
                     request: Box::new(approval.request),
                 },
                 Ok(_) | Err(Error::NoRequest(_)) => return Ok(()),
-                Err(error) => return Err(error.to_string()),
+                Err(error) => return Err(error.to_string().into()),
             },
         };
         self.send(delivery, &subject).await

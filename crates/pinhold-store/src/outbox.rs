@@ -93,15 +93,21 @@ impl Store {
     }
 
     /// Notes a failed attempt. With `retry`, the next follows after 1 s, then 2 s and so on up to
-    /// five minutes. The first failure and giving up are recorded in the log.
-    pub async fn undelivered(&self, delivery: &Delivery, cause: &str, retry: bool) -> Result<()> {
+    /// five minutes, but no sooner than that. The first failure and giving up are recorded in the log.
+    pub async fn undelivered(
+        &self,
+        delivery: &Delivery,
+        cause: &str,
+        retry: Option<Duration>,
+    ) -> Result<()> {
         let (delivery, cause) = (delivery.clone(), cause.to_owned());
         self.write(move |tx| {
-            let retry = retry && tx.now - delivery.created < PATIENCE;
+            let earliest = time::after(tx.now, retry.unwrap_or_default());
+            let retry = retry.is_some() && tx.now - delivery.created < PATIENCE;
             if retry {
                 let pause = (500 << delivery.attempt.clamp(1, 20)).min(LONGEST_PAUSE);
                 let sql = "UPDATE outbox SET due = ?2 WHERE id = ?1";
-                tx.activity = tx.run(sql, params![delivery.id, tx.now + pause])?;
+                tx.activity = tx.run(sql, params![delivery.id, earliest.max(tx.now + pause)])?;
             } else {
                 remove(tx, &delivery.id)?;
             }

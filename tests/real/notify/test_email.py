@@ -20,6 +20,7 @@ class Sink:
 
     def __init__(self):
         self.mail = []
+        self.closed = []
         self.port = free_port()
         self.controller = None
 
@@ -38,6 +39,12 @@ class Sink:
             auth_require_tls=False,
         )
         self.controller.start()
+
+    async def handle_RCPT(self, _server, _session, envelope, address, _options):
+        if address in self.closed:
+            return "550 5.1.1 No such user"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
 
     async def handle_DATA(self, _server, _session, envelope):
         message = email.message_from_bytes(envelope.content, policy=email.policy.default)
@@ -91,6 +98,15 @@ def test_a_held_call_is_mailed_with_a_link_and_no_secret(project, mock, sink):
     assert CREDENTIAL not in text
     assert "token" not in text
     assert mock.calls == []
+
+
+def test_a_closed_mailbox_does_not_keep_the_mail_from_the_others(project, mock, sink):
+    sink.closed = ["ann@example.com"]
+    sink.start()
+    gateway = set_up(project, mock, sink)
+    gateway.call("dns", "delete_zone")
+    assert "ann@example.com" in gateway.process.wait_for_line("cannot send by email")
+    assert [recipients for recipients, _ in sink.mail] == [["bob@example.com"]]
 
 
 def test_an_alert_waits_for_a_mail_server_that_is_down(project, mock, sink):

@@ -5,6 +5,8 @@ mod email;
 mod slack;
 pub(crate) mod webhook;
 
+use std::time::Duration;
+
 use pinhold_config::Approvals;
 use pinhold_config::Template;
 use pinhold_store::{Delivery, Request};
@@ -12,6 +14,21 @@ use pinhold_store::{Delivery, Request};
 use crate::alerts::Alert;
 use crate::letter::Letter;
 use crate::notifier::{Notifier, text};
+
+const LONGEST_WAIT: Duration = Duration::from_hours(1);
+
+pub(crate) struct Failure {
+    pub cause: String,
+    /// How long the receiver asked to be left alone.
+    pub wait: Duration,
+}
+
+impl From<String> for Failure {
+    fn from(cause: String) -> Self {
+        let wait = Duration::ZERO;
+        Self { cause, wait }
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Channel {
@@ -53,12 +70,12 @@ impl Channel {
 }
 
 impl Notifier {
-    pub(crate) async fn send(&self, delivery: &Delivery, subject: &Subject) -> Result<(), String> {
+    pub(crate) async fn send(&self, delivery: &Delivery, subject: &Subject) -> Result<(), Failure> {
         const UNSET: &str = "it is not in this gateway's configuration";
         let (config, settings) = (self.config(), self.settings(&delivery.outgoing.server));
         let channel = Channel::all_in(&settings)
             .find(|channel| channel.name() == delivery.outgoing.channel)
-            .ok_or(UNSET)?;
+            .ok_or_else(|| text(UNSET))?;
         let expand = |key: &str, value: Option<&Template>| {
             let setting = format!("approvals.{key}");
             config.expand(&setting, value.ok_or(UNSET)?).map_err(text)
@@ -75,7 +92,7 @@ impl Notifier {
                 let Letter { title, text, .. } = letter(200);
                 let show = move || pinhold_system::desktop::notify(&title, &text);
                 let shown = tokio::task::spawn_blocking(show).await;
-                shown.map_err(self::text)?.map_err(self::text)
+                Ok(shown.map_err(self::text)?.map_err(self::text)?)
             }
             Channel::Webhook => {
                 let url = expand("webhook", settings.webhook.as_ref())?;
@@ -92,9 +109,9 @@ impl Notifier {
                 self.post(&url, &[], slack::body(&letter(1200))).await
             }
             Channel::Email => {
-                let email = settings.email.as_ref().ok_or(UNSET)?;
+                let email = settings.email.as_ref().ok_or_else(|| text(UNSET))?;
                 let url = expand("email.smtp", Some(&email.smtp))?;
-                email::send(&url, email, &delivery.id, &letter(32 * 1024)).await
+                Ok(email::send(&url, email, &delivery.id, &letter(32 * 1024)).await?)
             }
         }
     }
@@ -104,12 +121,12 @@ impl Notifier {
         url: &str,
         headers: &[(&str, String)],
         body: String,
-    ) -> Result<(), String> {
+    ) -> Result<(), Failure> {
         let client = self.0.http.get_or_init(|| {
             let builder = pinhold_system::http_client(None).map_err(text)?;
             builder.build().map_err(text)
         });
-        let mut request = client.as_ref()?.post(url);
+        let mut request = client.as_ref().map_err(text)?.post(url);
         for (name, value) in headers {
             request = request.header(*name, value);
         }
@@ -118,10 +135,25 @@ impl Notifier {
             .body(body);
         match request.send().await {
             Ok(response) if response.status().is_success() => Ok(()),
-            Ok(response) => Err(format!("the receiver answered {}", response.status())),
-            Err(error) => Err(root_cause(&error.without_url())),
+            Ok(response) => Err(refusal(response).await),
+            Err(error) => Err(root_cause(&error.without_url()).into()),
         }
     }
+}
+
+async fn refusal(mut response: reqwest::Response) -> Failure {
+    let asked = response.headers().get("retry-after");
+    let seconds = asked.and_then(|value| value.to_str().ok()?.parse().ok());
+    let mut cause = format!("the receiver answered {}", response.status());
+    // Slack says why in one word, such as `channel_is_archived`. More could repeat a token.
+    if let Ok(Some(word)) = response.chunk().await
+        && word.len() <= 64
+        && word.iter().all(|byte| matches!(byte, b'a'..=b'z' | b'_'))
+    {
+        cause += &format!(" ({})", word.escape_ascii());
+    }
+    let wait = Duration::from_secs(seconds.unwrap_or(0)).min(LONGEST_WAIT);
+    Failure { cause, wait }
 }
 
 fn root_cause(error: &dyn std::error::Error) -> String {

@@ -266,7 +266,10 @@ async fn a_message_has_one_sender_and_is_retried_after_a_restart() {
             .unwrap()
             .is_empty()
     );
-    store.undelivered(&first, "refused", true).await.unwrap();
+    store
+        .undelivered(&first, "refused", Some(Duration::ZERO))
+        .await
+        .unwrap();
 
     let store = home.open().await;
     eventually("the retry", async || {

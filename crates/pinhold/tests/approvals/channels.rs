@@ -1,7 +1,8 @@
 //! The webhook, Slack and the desktop. Email is in `tests/real/notify`.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use pinhold_testkit::http::{self, Request, Response, Server};
 use pinhold_testkit::{Era, Mock, Signal, json, tool, wait_for, wait_until};
@@ -128,6 +129,36 @@ fn slack_gets_a_link_and_no_token_or_markup() {
     )));
     assert!(text.contains("&lt;!channel&gt;") && text.contains(OVERRIDE));
     assert!(!text.contains("token") && !text.contains("pht1") && !text.contains(&credential()));
+}
+
+#[test]
+fn slack_is_left_alone_for_as_long_as_it_asks() {
+    let times = Arc::new(Mutex::new(Vec::new()));
+    let noted = times.clone();
+    let slack = Server::start(move |_| {
+        noted.lock().unwrap().push(Instant::now());
+        let refusal = Response::new(429).with_header("Retry-After", "3");
+        refusal.with_body("text/plain", "rate_limited")
+    });
+    let scene = Scene::new(&format!("{NO_WAIT}slack = \"{}\"", slack.url("/")));
+    let gateway = scene.serve();
+    assert_pending(&gateway.client("dns", Era::Legacy), arguments());
+    wait_until("a second try", || times.lock().unwrap().len() > 1);
+    let times = times.lock().unwrap().clone();
+    assert!(times[1] - times[0] > Duration::from_millis(2900));
+    gateway.wait_for_stderr("rate_limited");
+}
+
+#[test]
+fn tokens_for_a_local_webhook_never_go_to_a_proxy() {
+    let (hook, proxy) = (receiver(), receiver());
+    let scene = Scene::new(&format!("{NO_WAIT}webhook = \"{}\"", hook.url("/")));
+    scene.set_env("HTTP_PROXY", &proxy.url(""));
+    let client = scene.stdio("dns", Era::Legacy);
+    assert_pending(&client, arguments());
+    let counts = || (hook.requests().len(), proxy.requests().len());
+    wait_until("a post", || counts() != (0, 0));
+    assert_eq!(counts(), (1, 0));
 }
 
 #[test]
