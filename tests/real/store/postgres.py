@@ -32,7 +32,7 @@ class Postgres:
         self._run(self._programs / "initdb", "-D", "data", "-N", "-E", "UTF8", *login)
         new = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256"
         self._run(*f"{new} -subj /CN=authority -keyout ca.key -out ca.pem".split())
-        signed = "-CA ca.pem -CAkey ca.key -keyout data/server.key -out data/server.crt"
+        signed = "-sha384 -CA ca.pem -CAkey ca.key -keyout data/server.key -out data/server.crt"
         uses = "-addext subjectAltName=DNS:localhost -addext basicConstraints=CA:false"
         self._run(*f"{new} -subj /CN=localhost {signed} {uses}".split())
         self.start()
@@ -81,6 +81,7 @@ class Relay:
         self.silent = False
         # The next commit of a transaction that holds these bytes is made, but gets no answer.
         self.lose_answer_to: bytes | None = None
+        self.passed = bytearray()
         threading.Thread(target=self._accept, daemon=True).start()
 
     def close(self) -> None:
@@ -109,6 +110,7 @@ class Relay:
                 if doomed and b"COMMIT\0" in data:
                     source.shutdown(socket.SHUT_RDWR)
                 if not self.silent:
+                    self.passed += data
                     sink.sendall(data)
         with contextlib.suppress(OSError):
             sink.shutdown(socket.SHUT_WR)

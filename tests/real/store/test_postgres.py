@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import urllib.error
 import urllib.request
@@ -140,6 +141,49 @@ def test_a_wrong_certificate_key_or_password_is_refused_and_named(project, mock,
         project.env = before
     project.env["DATABASE"] = ""
     project.run("log", "verify")
+
+
+def test_an_address_may_be_written_as_providers_hand_it_out(project, mock, postgres):
+    query = f"sslmode=verify-full&sslrootcert={postgres.ca}&channel_binding=require"
+    set_up(project, mock, f"{postgres.url(postgres.new_database(), 'localhost')}?{query}")
+    project.run("log")
+
+
+def test_no_statement_is_kept_where_a_pooler_could_lose_it(project, mock, postgres, relay):
+    set_up(project, mock, postgres.url(postgres.new_database(), port=relay.port))
+    project.pin()
+    names = re.findall(rb"P\0\0..(\w*)\0SELECT", bytes(relay.passed), re.DOTALL)
+    assert set(names) == {b""}
+
+
+def test_of_several_hosts_the_one_that_takes_writes_is_used(project, mock, postgres):
+    database, standby = postgres.new_database(), Postgres()
+    try:
+        standby.query(f"CREATE DATABASE {database}")
+        standby.query(f"ALTER DATABASE {database} SET default_transaction_read_only = on")
+        set_up(project, mock, postgres.url(database, f"127.0.0.1:{standby.port},127.0.0.1"))
+        project.pin()
+    finally:
+        standby.remove()
+
+
+def test_a_connection_that_has_turned_read_only_is_replaced(project, mock, postgres):
+    set_up(project, mock, postgres.url(postgres.new_database()))
+    project.pin()
+    gateway = project.serve()
+    assert runs(gateway, "update_note")
+    try:
+        postgres.query("ALTER SYSTEM SET default_transaction_read_only = on")
+        postgres.query("SELECT pg_reload_conf()")
+        wait_for("a refusal", lambda: not runs(gateway, "update_note"))
+        # Only a new connection can write from now on, as after a failover.
+        postgres.query(
+            "BEGIN READ WRITE; ALTER ROLE gate SET default_transaction_read_only = off; END"
+        )
+        wait_for("recovery", lambda: runs(gateway, "update_note"))
+    finally:
+        postgres.query("ALTER SYSTEM RESET default_transaction_read_only")
+        postgres.query("SELECT pg_reload_conf()")
 
 
 @pytest.mark.parametrize("fault", ["crash", "silence"])

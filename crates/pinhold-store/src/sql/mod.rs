@@ -4,6 +4,7 @@
 //! types: integers, text and bytes. A driver promises that writing transactions run one at a
 //! time across all processes, so the logic needs no locks of its own.
 
+mod address;
 pub(crate) mod postgres;
 pub(crate) mod sqlite;
 mod tls;

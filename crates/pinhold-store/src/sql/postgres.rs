@@ -3,8 +3,10 @@
 //! Writers take turns on one advisory lock, as they do on SQLite's file. Every wait has a time
 //! limit at both ends, so neither a silent database nor a replica that is cut off while it holds
 //! the lock stops the others for long.
+//!
+//! Nothing outlasts a transaction, not even a prepared statement, so a pooler may hand each one to
+//! another connection.
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, LazyLock, mpsc};
 use std::time::Duration;
@@ -12,10 +14,12 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::AbortHandle;
-use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::config::ChannelBinding;
+use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres::{Client, Config, Statement};
+use tokio_postgres::{Client, Config};
 
+use super::address::Address;
 use super::tls::Tls;
 use super::{Access, Cell, Db, Driver, Param, Row};
 use crate::error::{Error, Result};
@@ -49,63 +53,27 @@ pub(crate) struct Postgres {
 struct Open {
     client: Arc<Client>,
     connection: AbortHandle,
-    statements: HashMap<String, Statement>,
-    deferred: Vec<(Statement, Values)>,
+    deferred: Vec<Statement>,
     place: String,
     timed_out: bool,
+    /// The server has become a standby, and a new connection may find its successor.
+    demoted: bool,
 }
 
-type Values = Vec<Box<dyn ToSql + Send + Sync>>;
+struct Statement {
+    sql: String,
+    values: Vec<(Type, Box<dyn ToSql + Send + Sync>)>,
+}
 
 impl Postgres {
-    /// TLS is required and its certificate checked, unless the address says `sslmode=disable` or
-    /// is on this machine and says nothing.
     pub fn new(url: &str, ca: Option<&Path>) -> Result<Self> {
-        let url = (url.replace("sslmode=verify-full", "sslmode=require"))
-            .replace("sslmode=verify-ca", "sslmode=require");
-        // The parser's own words may quote the address, which holds a password.
-        let mut config: Config = url.parse().map_err(|_| {
-            Error::Setting(
-                "store.url cannot be read; write it as in \
-                 postgres://user:${PASSWORD}@db.example.com/pinhold, with special characters \
-                 percent-encoded, and give a certificate authority in store.ca",
-            )
-        })?;
-        if config.get_ssl_mode() == SslMode::Prefer {
-            let local =
-                config.get_hosts().iter().all(is_local) && config.get_hostaddrs().is_empty();
-            config.ssl_mode(match local && ca.is_none() {
-                true => SslMode::Disable,
-                false => SslMode::Require,
-            });
-        }
-        if config.get_application_name().is_none() {
-            config.application_name("pinhold");
-        }
-        let host = match config.get_hosts().first() {
-            Some(Host::Tcp(name)) => name,
-            _ => "localhost",
-        };
-        let port = config.get_ports().first().unwrap_or(&5432);
-        let place = format!(
-            "postgres://{host}:{port}/{}",
-            config.get_dbname().unwrap_or_default()
-        );
-        let tls = Tls::new(ca)?;
-        Ok(Self { config, tls, place })
-    }
-}
-
-fn is_local(host: &Host) -> bool {
-    match host {
-        Host::Tcp(name) => {
-            name == "localhost"
-                || name
-                    .parse()
-                    .is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
-        }
-        #[cfg(unix)]
-        Host::Unix(_) => true,
+        let address = Address::parse(url, ca)?;
+        let binds = address.config.get_channel_binding() == ChannelBinding::Require;
+        Ok(Self {
+            tls: Tls::new(address.ca.as_deref(), binds)?,
+            place: address.place(),
+            config: address.config,
+        })
     }
 }
 
@@ -120,10 +88,10 @@ impl Driver for Postgres {
         Ok(Box::new(Open {
             client: Arc::new(client),
             connection,
-            statements: HashMap::new(),
             deferred: Vec::new(),
             place: self.place.clone(),
             timed_out: false,
+            demoted: false,
         }))
     }
 
@@ -134,6 +102,7 @@ impl Driver for Postgres {
 
 enum Fault {
     Silence,
+    ReadOnly,
     Other(String),
 }
 
@@ -143,6 +112,7 @@ impl Fault {
             place: place.to_owned(),
             cause: match self {
                 Self::Silence => "the database does not answer".into(),
+                Self::ReadOnly => "the database takes no writes".into(),
                 Self::Other(cause) => cause,
             },
         }
@@ -163,6 +133,9 @@ fn wait<T: Send + 'static>(
     // Without the server's "detail", which quotes values.
     answer.map_err(
         |error| match (error.as_db_error(), std::error::Error::source(&error)) {
+            (Some(refusal), _) if *refusal.code() == SqlState::READ_ONLY_SQL_TRANSACTION => {
+                Fault::ReadOnly
+            }
             (Some(refusal), _) => Fault::Other(refusal.message().to_owned()),
             (None, Some(source)) => Fault::Other(format!("{error}: {source}")),
             (None, None) => Fault::Other(error.to_string()),
@@ -180,6 +153,7 @@ impl Open {
         }
         wait(work(self.client.clone())).map_err(|fault| {
             self.timed_out = matches!(fault, Fault::Silence);
+            self.demoted |= matches!(fault, Fault::ReadOnly);
             fault.at(&self.place)
         })
     }
@@ -190,22 +164,6 @@ impl Open {
         self.run(|client| async move { client.batch_execute(&script).await })
     }
 
-    fn prepare(&mut self, sql: &str, params: &[Param]) -> Result<(Statement, Values)> {
-        let (types, values): (Vec<_>, Values) = params.iter().map(typed).unzip();
-        if let Some(statement) = self.statements.get(sql) {
-            return Ok((statement.clone(), values));
-        }
-        let text = sql.replace('?', "$");
-        let statement =
-            self.run(|client| async move { client.prepare_typed(&text, &types).await })?;
-        // Searches are put together from filters, so there is no end to their forms.
-        if self.statements.len() >= 256 {
-            self.statements.clear();
-        }
-        self.statements.insert(sql.to_owned(), statement.clone());
-        Ok((statement, values))
-    }
-
     /// Sends them all before reading any answer, which makes them one round trip.
     fn send_deferred(&mut self) -> Result<()> {
         if self.deferred.is_empty() {
@@ -213,8 +171,7 @@ impl Open {
         }
         let deferred = std::mem::take(&mut self.deferred);
         self.run(|client| async move {
-            let sent = (deferred.iter())
-                .map(|(statement, values)| client.execute_raw(statement, borrowed(values)));
+            let sent = deferred.iter().map(|statement| statement.execute(&client));
             try_join_all(sent.collect::<Vec<_>>()).await.map(drop)
         })
     }
@@ -242,13 +199,12 @@ impl Db for Open {
 
     fn execute(&mut self, sql: &str, params: &[Param]) -> Result<u64> {
         self.send_deferred()?;
-        let (statement, values) = self.prepare(sql, params)?;
-        self.run(|client| async move { client.execute(&statement, &borrowed(&values)).await })
+        let statement = Statement::new(sql, params);
+        self.run(|client| async move { statement.execute(&client).await })
     }
 
     fn defer(&mut self, sql: &str, params: &[Param]) -> Result<()> {
-        let statement = self.prepare(sql, params)?;
-        self.deferred.push(statement);
+        self.deferred.push(Statement::new(sql, params));
         match self.deferred.len() {
             512.. => self.send_deferred(),
             _ => Ok(()),
@@ -257,9 +213,11 @@ impl Db for Open {
 
     fn query(&mut self, sql: &str, params: &[Param]) -> Result<Vec<Row>> {
         self.send_deferred()?;
-        let (statement, values) = self.prepare(sql, params)?;
+        let statement = Statement::new(sql, params);
         self.run(|client| async move {
-            let rows = client.query(&statement, &borrowed(&values)).await?;
+            let rows = client
+                .query_typed(&statement.sql, &statement.params())
+                .await?;
             rows.iter().map(row).collect()
         })
     }
@@ -278,7 +236,7 @@ impl Db for Open {
     }
 
     fn is_usable(&self) -> bool {
-        !self.timed_out && !self.client.is_closed()
+        !self.timed_out && !self.demoted && !self.client.is_closed()
     }
 }
 
@@ -291,6 +249,26 @@ impl Drop for Open {
     }
 }
 
+impl Statement {
+    fn new(sql: &str, params: &[Param]) -> Self {
+        Self {
+            sql: sql.replace('?', "$"),
+            values: params.iter().map(typed).collect(),
+        }
+    }
+
+    fn params(&self) -> Vec<(&(dyn ToSql + Sync), Type)> {
+        let values = self.values.iter();
+        values
+            .map(|(kind, value)| (&**value as _, kind.clone()))
+            .collect()
+    }
+
+    async fn execute(&self, client: &Client) -> Answer<u64> {
+        client.execute_typed(&self.sql, &self.params()).await
+    }
+}
+
 fn typed(param: &Param) -> (Type, Box<dyn ToSql + Send + Sync>) {
     match *param {
         Param::Int(value) => (Type::INT8, Box::new(value)),
@@ -298,10 +276,6 @@ fn typed(param: &Param) -> (Type, Box<dyn ToSql + Send + Sync>) {
         Param::Text(text) => (Type::TEXT, Box::new(text.replace('\0', "\u{2400}"))),
         Param::Bytes(bytes) => (Type::BYTEA, Box::new(bytes.to_vec())),
     }
-}
-
-fn borrowed(values: &Values) -> Vec<&(dyn ToSql + Sync)> {
-    values.iter().map(|value| &**value as _).collect()
 }
 
 fn row(row: &tokio_postgres::Row) -> Answer<Row> {
@@ -315,46 +289,4 @@ fn row(row: &tokio_postgres::Row) -> Answer<Row> {
         Ok(cell.unwrap_or(Cell::Null))
     });
     cells.collect::<Answer<_>>().map(Row)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_this_machine_is_reached_without_tls_unless_told() {
-        for (url, mode) in [
-            ("postgres://db.example.com/a", SslMode::Require),
-            (
-                "postgres://db.example.com/a?sslmode=prefer",
-                SslMode::Require,
-            ),
-            ("postgres://127.0.0.1,db.example.com/a", SslMode::Require),
-            (
-                "postgres://127.0.0.1/a?sslmode=verify-full",
-                SslMode::Require,
-            ),
-            (
-                "postgres://db.example.com/a?sslmode=disable",
-                SslMode::Disable,
-            ),
-            ("postgres://127.0.0.1/a", SslMode::Disable),
-        ] {
-            assert_eq!(
-                Postgres::new(url, None).unwrap().config.get_ssl_mode(),
-                mode,
-                "{url}"
-            );
-        }
-    }
-
-    #[test]
-    fn no_message_holds_the_password() {
-        let good = Postgres::new("postgres://ann:hunter2@db.example.com/a", None).unwrap();
-        assert_eq!(good.place(), "postgres://db.example.com:5432/a");
-        let bad = Postgres::new("postgres://ann:hunter2@db:port/a", None)
-            .err()
-            .unwrap();
-        assert!(!bad.to_string().contains("hunter2"));
-    }
 }
