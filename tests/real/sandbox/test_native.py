@@ -183,6 +183,16 @@ def test_a_read_only_part_of_a_writable_folder_stays_in_place(project):
     ]
 
 
+def test_a_confined_server_is_the_first_to_go_when_memory_runs_out(project, native):
+    add(project, native, "")
+    project.pin()
+    gateway = project.serve()
+    assert attempt(gateway, "env", "GIVEN") == "ok yes"
+    scores = 'for child in $(pgrep -P "$0"); do cat "/proc/$child/oom_score_adj"; done'
+    done = project.execute("sh", "-c", scores, str(gateway.process.popen.pid), status=None)
+    assert "1000" in done.stdout.split()
+
+
 def test_nothing_outlives_the_gateway(project, native):
     add(project, native, "")
     edit(project, '"./probe"', '"sh"\nargs = ["-c", "setsid sleep 7654 & exec ./probe"]')

@@ -19,6 +19,8 @@ use crate::{Channel, Error, Native, Spec, plan};
 
 pub fn run(spec: &Spec, native: &Native) -> Result<i32, Error> {
     let channel = Channel::inherited(spec);
+    // If the server exhausts the machine's memory, the kernel then ends it before anything else.
+    _ = std::fs::write("/proc/self/oom_score_adj", "1000");
     enter_namespaces().map_err(|error| {
         Error::Unenforceable(format!(
             "it refuses user namespaces ({error}); allow them (the sysctls \
