@@ -48,6 +48,15 @@ impl Events {
         }
     }
 
+    /// The reader for the stream's next connection, where the id and the pause still hold.
+    pub fn reconnected(self) -> Events {
+        Events {
+            last_id: self.last_id,
+            retry: self.retry,
+            ..Events::new(self.limit)
+        }
+    }
+
     pub fn feed(&mut self, bytes: &[u8]) {
         self.lines.feed(bytes);
     }

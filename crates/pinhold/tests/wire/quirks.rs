@@ -152,8 +152,13 @@ fn a_server_ends_the_stream_early_and_has_it_resumed() {
         let _ = request.write(format!("id: {}\nretry: 10\ndata:\n\n", request.id()).as_bytes());
         Reply::End
     });
-    rig.mock.intercept(|request| {
+    let polls = std::sync::atomic::AtomicUsize::new(0);
+    rig.mock.intercept(move |request| {
         let id = request.header("Last-Event-ID")?;
+        // The first poll brings nothing, not even an id.
+        if polls.fetch_add(1, std::sync::atomic::Ordering::SeqCst) == 0 {
+            return Some(http::Response::new(200).with_body("text/event-stream", ": wait\n\n"));
+        }
         let result = json!({"content": [{"type": "text", "text": "called list_orders"}]});
         let event = format!("data: {{\"jsonrpc\":\"2.0\",\"id\":{id},\"result\":{result}}}\n\n");
         Some(http::Response::new(200).with_body("text/event-stream", event))

@@ -180,20 +180,24 @@ impl Streamable {
         mut response: Response,
         id: u64,
     ) -> Result<Message, Fault> {
+        let mut events = Events::new(wire.limits.message);
         loop {
-            let mut events = Events::new(wire.limits.message);
             if let Some(reply) = read(wire, &mut response, &mut events, Some(id)).await? {
                 response.finish().await;
                 return Ok(reply);
             }
-            response = Box::pin(self.resume(wire, events)).await?;
+            response = Box::pin(self.resume(wire, &events)).await?;
+            events = events.reconnected();
         }
     }
 
     /// A handshake-era server may close a stream early and have the rest fetched. That never
     /// repeats the request.
-    async fn resume(&self, wire: &Wire, events: Events) -> Result<Response, Fault> {
-        let last = events.last_id.filter(|_| wire.era == Era::Handshake);
+    async fn resume(&self, wire: &Wire, events: &Events) -> Result<Response, Fault> {
+        let last = events
+            .last_id
+            .clone()
+            .filter(|_| wire.era == Era::Handshake);
         let last = last
             .and_then(|id| HeaderValue::from_maybe_shared(id).ok())
             .ok_or(Fault::Broken)?;
