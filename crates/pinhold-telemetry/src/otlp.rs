@@ -239,11 +239,6 @@ impl Span {
         }
     }
 
-    /// The `traceparent` header that makes an upstream's spans children of this one.
-    pub fn traceparent(&self) -> Option<String> {
-        self.0.as_ref().map(|open| open.context.to_string())
-    }
-
     fn record(&mut self) -> Option<&mut Message> {
         let open = self.0.as_mut()?;
         open.context.sampled.then_some(&mut open.record)
@@ -286,8 +281,8 @@ mod tests {
             let (exporter, sent) = exporter(ratio, 8);
             let parent = format!("00-{TRACE}-00000000000000a1-{flags}");
             let span = exporter.span("tools/call", Some("get_user"), Some(&parent));
-            let child = span.traceparent().unwrap();
-            assert!(child.contains(TRACE) && child.ends_with(flags) && child != parent);
+            let child = span.0.as_ref().unwrap().context;
+            assert!(format!("{:032x}", child.trace) == TRACE && child.span != 0xa1);
             drop(span);
             assert_eq!(sent.len(), spans);
         }

@@ -1,7 +1,5 @@
 //! The `traceparent` value of W3C Trace Context, section 3.2.
 
-use std::fmt;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Context {
     pub trace: u128,
@@ -30,13 +28,6 @@ impl Context {
     }
 }
 
-impl fmt::Display for Context {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let flags = u8::from(self.sampled);
-        write!(f, "00-{:032x}-{:016x}-{flags:02x}", self.trace, self.span)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -44,10 +35,10 @@ mod tests {
     const GOOD: &str = "00-0123456789abcdef0123456789abcdef-00000000000000a1-01";
 
     #[test]
-    fn a_value_survives_reading_and_writing() {
+    fn a_value_is_read_in_this_version_and_a_later_one() {
         let context = Context::parse(GOOD).unwrap();
         assert_eq!((context.span, context.sampled), (0xa1, true));
-        assert_eq!(context.to_string(), GOOD);
+        assert_eq!(context.trace, 0x0123456789abcdef0123456789abcdef);
         let later = format!("{}-more", GOOD.replacen("00", "01", 1));
         assert_eq!(Context::parse(&later), Some(context));
     }
