@@ -57,8 +57,13 @@ pub async fn compare_with_last(gateway: Arc<Gateway>) {
     if let Some((last, now)) = last.and_then(|last| parse(&last).zip(parse(&now))) {
         let weaker = last.tighten(&now).held_back;
         if !weaker.is_empty() {
-            let text = format!("now in force: {}", visible(&weaker.join(", ")));
-            raise(&gateway, "a weaker setting was taken", &text).await;
+            let text = format!("`{}`", visible(&weaker.join("`, `")));
+            raise(
+                &gateway,
+                "these settings are now weaker, or point elsewhere",
+                &text,
+            )
+            .await;
         }
     }
 }

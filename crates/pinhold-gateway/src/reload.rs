@@ -86,7 +86,7 @@ async fn next_world(
         let reload = world.config.tighten(&written);
         for key in &reload.held_back {
             complaints.insert(format!(
-                "the change to `{}` is not a tightening; {LATER}",
+                "the change to `{}` may weaken protection; {LATER}",
                 visible(key)
             ));
         }

@@ -70,7 +70,7 @@ pub struct Proposal {
     pin: Option<Pin>,
     /// The hashes of the pinned variants that the server showed.
     pub(super) seen: Vec<Digest>,
-    pub(super) malformed: Option<String>,
+    pub malformed: Option<String>,
 }
 
 impl Candidate {

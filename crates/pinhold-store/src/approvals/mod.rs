@@ -27,6 +27,9 @@ pub use token::Action;
 
 use crate::marks::MarkHash;
 
+/// How the reason for holding a credential starts. What follows describes the credential.
+const CARRYING: &str = "the arguments carry a";
+
 /// A call that needs a person's approval.
 #[derive(Clone, Debug)]
 pub struct Ask {
@@ -122,7 +125,7 @@ impl Reason {
 
     /// `kind` names the sort of credential, and `origin` the server that it came from.
     pub fn credential(hash: &MarkHash, kind: &str, origin: &str) -> Self {
-        let text = format!("the arguments carry a credential ({kind}) from {origin}");
+        let text = format!("{CARRYING} credential ({kind}) from {origin}");
         Self::new(Cause::Credential, text, &hex::encode(hash))
     }
 

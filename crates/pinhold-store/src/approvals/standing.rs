@@ -36,7 +36,7 @@ pub struct Allowance {
     pub id: String,
     /// The credential's keyed hash.
     pub credential: String,
-    /// What the approver was told of it.
+    /// As in "one credential (password) from files".
     pub description: String,
     pub server: String,
     pub by: String,
@@ -164,7 +164,7 @@ pub(super) fn allow<'a>(tx: &mut Tx, request: &'a Request, by: &str) -> Result<V
         let allowance = Allowance {
             id: new_id(),
             credential: credential.to_owned(),
-            description: reason.text.clone(),
+            description: reason.text.replacen(super::CARRYING, "one", 1),
             server: request.server.clone(),
             by: by.to_owned(),
             at: tx.time(),

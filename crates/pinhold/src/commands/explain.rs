@@ -42,6 +42,12 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
         let subject = match args.subject {
             Some(subject) => subject,
             None => {
+                if let Some(store) = &examiner.store
+                    && !store.pending().await?.is_empty()
+                {
+                    let list = on(&config, "approvals", "list");
+                    output::warning(format!("a call is waiting for approval; see `{list}`"));
+                }
                 let last = last_refusal(&examiner, None).await?;
                 let last = last.context(
                     "no call has been refused; name a tool, as in `pinhold explain SERVER:TOOL`",

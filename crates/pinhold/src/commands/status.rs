@@ -79,7 +79,7 @@ fn print_server(config: &Config, server: &Examined) {
     let mode = if server.mode == Mode::Enforce {
         String::new()
     } else {
-        format!(" {WARN}(mode {}){WARN:#}", server.mode)
+        format!(" {WARN}in mode {}{WARN:#}", server.mode)
     };
     if let Some(trouble) = &server.trouble {
         let (word, cause) = (

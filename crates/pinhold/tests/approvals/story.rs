@@ -268,6 +268,7 @@ fn an_agent_cannot_flood_the_queue() {
     let client = scene.stdio("dns", Era::Legacy);
     assert_pending(&client, json!({"zone": "a"}));
     assert_pending(&client, json!({"zone": "b"}));
+    scene.run(&["explain"]).says("pinhold approvals list");
     assert!(
         client
             .call(OVERRIDE, arguments())

@@ -92,6 +92,10 @@ fn a_person_can_let_a_credential_cross_once_or_to_one_server_for_good() {
     assert_eq!(fmt.calls().len(), 1);
 
     decide(&project, &["approve", "--allow-credential"]);
+    project
+        .run(&["approvals", "grants"])
+        .says("one credential (")
+        .says(") from db may go to fmt");
     assert!(format(&client, PASSWORD));
     assert!(format(
         &project.stdio("fmt", Era::Legacy),

@@ -151,7 +151,7 @@ fn a_running_gateway_takes_less_at_once_and_more_only_when_told() {
     let call = alice.message("tools/call", json!({"name": "get_note"}));
     assert_eq!(alice.http_request(call).send().status, 401);
     assert_eq!((status(Some(BOB)), status(Some(RELAY))), (404, 401));
-    gateway.wait_for_stderr("`agents.relay` is not a tightening");
+    gateway.wait_for_stderr("`agents.relay` may weaken protection");
     gateway.signal(Signal::HUP);
     wait_until("the new agent", || status(Some(RELAY)) == 200);
 

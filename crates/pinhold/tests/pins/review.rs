@@ -219,7 +219,8 @@ fn a_malformed_tool_is_named_and_can_be_hidden() {
     project
         .run(&["pin", "--yes"])
         .exits(1)
-        .says("broken: `inputSchema` is missing");
+        .says("broken: `inputSchema` is missing")
+        .says("only the server's author");
     assert_eq!(pinned_tools(&project), ["get_user"]);
     assert_eq!(audit(&project, 1)[0]["class"], "malformed_definition");
     project.append("tools = [\"get_*\"]");

@@ -25,10 +25,7 @@ impl Desk {
             rows.push([grant.id, until(grant.expires), grant.by, what]);
         }
         for allowed in credentials {
-            let what = format!(
-                "calls to {} run when {}",
-                allowed.server, allowed.description
-            );
+            let what = format!("{} may go to {}", allowed.description, allowed.server);
             rows.push([allowed.id, "for good".into(), allowed.by, what]);
         }
         for mark in zones {

@@ -1,6 +1,7 @@
 //! Decisions that come from the command line, and the commands for what they leave.
 
 use anstream::{print, println};
+use pinhold_adopt::package::Package;
 use pinhold_config::Config;
 use pinhold_core::review::{Choice, Proposal, Review, Status};
 use pinhold_core::visible;
@@ -76,6 +77,9 @@ pub fn print_left(config: &Config, args: &Args, server: &str, first: bool, revie
         println!("  {WARN}Left{WARN:#} {changes} without approval");
         hint("to approve them all", "--accept", "*");
     }
+    let broken = special
+        .iter()
+        .any(|it| it.obstacle.is_some() && it.obstacle == it.malformed);
     for proposal in special {
         let label = label(proposal.kind, &proposal.name);
         println!(
@@ -89,6 +93,15 @@ pub fn print_left(config: &Config, args: &Args, server: &str, first: bool, revie
             hint("to let that text vary", "--volatile", &label);
         } else if proposal.allows(Choice::Variant) {
             hint("to approve each form", "--variant", &label);
+        }
+    }
+    if broken {
+        println!(
+            "  Clients would reject a list with a malformed definition, and only the server's author can mend it."
+        );
+        if !args.upgrade && Package::of(&config.servers[server]).is_some() {
+            let upgrade = select::on(config, "pin --upgrade", server);
+            println!("    to try its newest version: {COMMAND}{upgrade}{COMMAND:#}");
         }
     }
 }
