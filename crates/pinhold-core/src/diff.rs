@@ -92,7 +92,7 @@ pub fn fields(changes: &[Change]) -> Vec<Field> {
 }
 
 /// The pointer to the member or item `step` of the value at `pointer`.
-pub(crate) fn below(pointer: &str, step: &str) -> String {
+pub fn below(pointer: &str, step: &str) -> String {
     format!("{pointer}/{}", step.replace('~', "~0").replace('/', "~1"))
 }
 

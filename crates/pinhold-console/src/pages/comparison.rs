@@ -2,7 +2,7 @@
 
 use askama::filters::Safe;
 use pinhold_core::Finding;
-use pinhold_core::diff::{Change, Edit, Segment};
+use pinhold_core::diff::{Change, Edit, Segment, below};
 use pinhold_json::Value;
 
 use crate::markup::{self, Mark, MarkKind};
@@ -57,17 +57,17 @@ impl Findings<'_> {
         let Some(members) = self.live.as_object() else {
             return vec![place(String::new(), self.live)];
         };
-        let step = |key: &str| key.replace('~', "~0").replace('/', "~1");
+
         let members = members.iter();
         members
-            .map(|(key, value)| place(format!("/{}", step(key)), value))
+            .map(|(key, value)| place(below("", key), value))
             .collect()
     }
 
     /// `text` is the string at `pointer`, or else the JSON of what is there.
     fn highlight(&self, pointer: &str, text: &str, mut marks: Vec<Mark>) -> Safe<String> {
-        let below = |finding: &&Finding| finding.pointer.starts_with(pointer) && !finding.in_key;
-        for finding in self.found.iter().filter(below) {
+        let within = |finding: &&Finding| finding.pointer.starts_with(pointer) && !finding.in_key;
+        for finding in self.found.iter().filter(within) {
             let Some(source) = self.live.pointer(&finding.pointer).and_then(Value::as_str) else {
                 continue;
             };

@@ -5,9 +5,7 @@ use std::io;
 use askama::Template;
 use http::header::CONTENT_DISPOSITION;
 use jiff::Timestamp;
-use jiff::civil::DateTime;
-use jiff::tz::Offset;
-use pinhold_config::Time;
+use jiff::tz::TimeZone;
 use pinhold_core::escape_hidden;
 use pinhold_store::{Chain, Cursor, EntryKind, Filter, Record, Store};
 use serde::{Deserialize, Serialize};
@@ -167,15 +165,10 @@ fn filter(request: &Request) -> Result<Filter, Problem> {
 
 /// A time, or a length of time back from now.
 fn moment(request: &Request, name: &str) -> Result<Option<Timestamp>, Problem> {
-    let Some(text) = request.param(name).map(str::trim) else {
+    let Some(text) = request.param(name) else {
         return Ok(None);
     };
-    let back = |time: Time| Timestamp::now().checked_sub(time.get()).ok();
-    let in_utc = |civil: DateTime| Offset::UTC.to_timestamp(civil).ok();
-    let moment = (text.parse().ok())
-        .or_else(|| in_utc(text.parse().ok()?))
-        .or_else(|| back(text.parse().ok()?));
-    moment.map(Some).ok_or_else(|| {
+    Filter::moment(text, TimeZone::UTC).map(Some).ok_or_else(|| {
         Problem::invalid(format!(
             "Write `{name}` as in `2027-01-31` or `2027-01-31 09:00` (UTC), or as in `24h` for that long ago."
         ))

@@ -2,6 +2,9 @@
 //! then decide.
 
 use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use pinhold_config::Time;
 
 use super::entry::{EntryKind, Event};
 use crate::error::Result;
@@ -36,6 +39,26 @@ pub(super) struct Condition {
 }
 
 impl Filter {
+    /// Reads a `since` or an `until`: a length of time ago, or a time, in `zone` if it names none.
+    pub fn moment(text: &str, zone: TimeZone) -> Option<Timestamp> {
+        let text = text.trim();
+        let ago = || {
+            Timestamp::now()
+                .checked_sub(text.parse::<Time>().ok()?.get())
+                .ok()
+        };
+        let civil = || {
+            Some(
+                text.parse::<DateTime>()
+                    .ok()?
+                    .to_zoned_datetime(zone)
+                    .ok()?
+                    .timestamp(),
+            )
+        };
+        text.parse().ok().or_else(civil).or_else(ago)
+    }
+
     fn exact(&self) -> [(&'static str, Option<&str>); 6] {
         [
             ("decision", self.decision.as_deref()),

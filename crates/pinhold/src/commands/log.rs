@@ -8,7 +8,6 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 use jiff::Timestamp;
-use pinhold_config::Time;
 use pinhold_store::{Cursor, EntryKind, Filter, Store};
 
 use crate::cli::{Exit, Format, Global, block_on};
@@ -192,21 +191,6 @@ impl Which {
 
 /// A time without a zone is local, as the log's own are when printed.
 fn moment(text: &str) -> Result<Timestamp, &'static str> {
-    let text = text.trim();
-    let ago = || {
-        Timestamp::now()
-            .checked_sub(text.parse::<Time>().ok()?.get())
-            .ok()
-    };
-    let local = || {
-        let civil: jiff::civil::DateTime = text.parse().ok()?;
-        Some(
-            civil
-                .to_zoned_datetime(jiff::tz::TimeZone::system())
-                .ok()?
-                .timestamp(),
-        )
-    };
-    (text.parse().ok().or_else(local).or_else(ago))
+    Filter::moment(text, jiff::tz::TimeZone::system())
         .ok_or(r#"write a time ago such as 2h, or a date such as "2027-01-31 14:00""#)
 }

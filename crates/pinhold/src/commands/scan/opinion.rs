@@ -110,11 +110,7 @@ async fn judge(
 fn locate(value: &Value, quote: &str) -> Option<Finding> {
     let below = |step: &str, inner| {
         let found = locate(inner, quote)?;
-        let pointer = format!(
-            "/{}{}",
-            step.replace('~', "~0").replace('/', "~1"),
-            found.pointer
-        );
+        let pointer = pinhold_core::diff::below("", step) + &found.pointer;
         Some(Finding { pointer, ..found })
     };
     match value {
