@@ -82,6 +82,8 @@ def test_results_equal_those_without_pinhold(project, sdk, transport):
     for step, expected, got in zip(steps, direct["outcomes"], through["outcomes"], strict=True):
         assert ("error" in expected) == (step in FAILING), (step, expected)
         assert comparable(step, got) == comparable(step, expected), step
+    if sdk.name != "rmcp":  # Its job runner does not listen for progress.
+        assert len(through["outcomes"][-1]["progress"]) == 3
 
 
 @pytest.mark.parametrize("sdk", EVERY_SDK, ids=str)

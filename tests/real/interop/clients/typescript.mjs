@@ -44,16 +44,23 @@ for (const [method, result] of Object.entries(job.answers)) {
   sdk.answer(method, () => result);
 }
 const [command, ...args] = job.command ?? [];
-await client.connect(
-  job.url
-    ? new sdk.StreamableHTTPClientTransport(new URL(job.url))
-    : new sdk.StdioClientTransport({ command, args, env: process.env }),
-  { timeout: 180_000 },
-);
+const transport = job.url
+  ? new sdk.StreamableHTTPClientTransport(new URL(job.url))
+  : new sdk.StdioClientTransport({ command, args, env: process.env });
+await client.connect(transport, { timeout: 180_000 });
+
+// The SDK handles a reply at once but a notification a tick later, so it drops progress that it
+// reads together with the reply. What was sent is therefore taken from the transport.
+let progress = [];
+const handle = transport.onmessage;
+transport.onmessage = (message, ...more) => {
+  if (message.method === "notifications/progress") progress.push(message.params);
+  handle(message, ...more);
+};
 
 const methods = {
   "tools/list": () => client.listTools(),
-  "tools/call": (params, onprogress) => sdk.callTool(params, { onprogress }),
+  "tools/call": (params) => sdk.callTool(params, { onprogress() {} }),
   "prompts/list": () => client.listPrompts(),
   "prompts/get": (params) => client.getPrompt(params),
   "resources/list": () => client.listResources(),
@@ -64,10 +71,9 @@ const methods = {
 
 const outcomes = [];
 for (const [method, params] of job.steps) {
-  const progress = [];
+  progress = [];
   try {
-    const result = await methods[method](params, (note) => progress.push(note.progress));
-    outcomes.push({ result, progress });
+    outcomes.push({ result: await methods[method](params), progress });
   } catch (error) {
     outcomes.push({ error: { code: error.code, message: error.message } });
   }
