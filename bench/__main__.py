@@ -11,17 +11,23 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import identity, rows
-from .load import Invalid
+from . import commands, contents, identity, routes, targets
+from .clients import Invalid
 from .rig import CORES, Settings
 
-ROWS = rows.ROWS | identity.ROWS
+TABLES = {
+    "targets": targets.ROWS | commands.TARGETS | identity.ROWS,
+    "routes": routes.ROWS,
+    "sizes": contents.ROWS | commands.ROWS,
+}
+ROWS = {name: row for table in TABLES.values() for name, row in table.items()}
 DEBIAN_PACKAGES = {
     "nginx": "nginx-light",
     "wrk": "wrk",
     "time": "time",
     "pgrep": "procps",
     "openssl": "openssl",
+    "pg_config": "postgresql",
     "clang": "clang lld wasi-libc libclang-rt-dev-wasm32",
 }
 
@@ -41,31 +47,32 @@ def machine() -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument(
-        "rows", nargs="*", metavar="ROW", help=f"all, or some of: {', '.join(ROWS)}"
-    )
+    choices = "; ".join(f"{table} ({', '.join(rows)})" for table, rows in TABLES.items())
+    parser.add_argument("rows", nargs="*", metavar="NAME", help=f"tables or their rows: {choices}")
     parser.add_argument("--binary", type=Path, help="a pinhold to use instead of building one")
     parser.add_argument("--mock", type=Path, help="the same for pinhold-bench")
-    parser.add_argument("--seconds", type=int, default=3, help="the length of a run (default: 3)")
+    parser.add_argument("--seconds", type=int, default=1, help="the length of a run (default: 1)")
     parser.add_argument("--runs", type=int, default=3, help="runs per figure (default: 3)")
     args = parser.parse_args()
-    if unknown := set(args.rows) - set(ROWS):
-        parser.error(f"no row is named {', '.join(unknown)}; choose from {', '.join(ROWS)}")
+    chosen = [row for name in args.rows or TABLES for row in TABLES.get(name, [name])]
+    if unknown := set(chosen) - set(ROWS):
+        parser.error(f"nothing is named {', '.join(unknown)}; choose from {choices}")
     if missing := [package for name, package in DEBIAN_PACKAGES.items() if not shutil.which(name)]:
         parser.error(f"programs are missing; on Debian: apt-get install {' '.join(missing)}")
 
     pinhold, mock = args.binary or build("pinhold"), args.mock or build("pinhold-bench")
     settings = Settings(pinhold.resolve(), mock.resolve(), args.seconds, args.runs)
-    print(f"{machine()}\n\n| What | Measured | Target | Met | Detail |\n|---|---|---|---|---|")
+    print(machine())
     status = 0
-    for row in args.rows or ROWS:
+    header: tuple[str, ...] = ()
+    for row in chosen:
         try:
             for figure in ROWS[row](settings):
-                met = figure.value <= figure.target
-                status = max(status, int(not met))
-                cells = f"{figure.value:.2f} {figure.unit} | {figure.target:g}"
-                verdict = "yes" if met else "no"
-                print(f"| {figure.name} | {cells} | {verdict} | {figure.detail} |", flush=True)
+                if header != figure.HEADER:
+                    header = figure.HEADER
+                    print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
+                print(f"| {' | '.join(figure.cells())} |", flush=True)
+                status = max(status, int(not figure.met))
         except Invalid as cause:
             print(f"{row} could not be measured: {cause}", file=sys.stderr)
             status = 2

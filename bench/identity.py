@@ -1,18 +1,21 @@
-"""What knowing the caller costs, and what a quorum costs."""
+"""What knowing the caller costs, and what signatures and a quorum cost."""
 
 import base64
 import contextlib
+import io
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from statistics import median
 
-from examples.mesh.stage import Mesh
+from examples.mesh import stage
 
-from .load import SETTLE, Invalid, Session, calls_at, compact, cpu_over_http, wrk
-from .rig import CORES, Rig, Settings, cpu_seconds, on_cores, rig
-from .rows import SMALL, Figure, Figures, interleaved
+from .clients import Invalid, Pipe, Session
+from .figures import Figure, Figures, Rows, interleaved
+from .rig import CORES, Listener, Rig, Settings, on_cores, rig
+from .samples import compact
+from .work import SMALL
 
 AGENT, GATEWAY = "spiffe://example.org/agent", "spiffe://example.org/gateway"
 
@@ -43,55 +46,69 @@ def require_a_jwt(bench: Rig) -> str:
 
 
 def identity(settings: Settings) -> Figures:
-    with rig(settings, "json", 100) as anonymous, rig(settings, "json", 100) as known:
+    with rig(settings) as anonymous, rig(settings) as known:
+        for bench in anonymous, known:
+            bench.pin(bench.mock())
         token = require_a_jwt(known)
-        sides = (anonymous, anonymous.pinhold()), (known, replace(known.pinhold(), token=token))
-        for bench, proxy in sides:
-            wrk(bench, proxy.url, SMALL, 16, seconds=1, token=proxy.token)
-        without, with_one = interleaved(
-            settings, *(partial(cpu_over_http, *side, SMALL, 16) for side in sides)
-        )
+        sessions = [
+            Session(anonymous, anonymous.pinhold()),
+            Session(known, replace(known.pinhold(), token=token)),
+        ]
+        for session in sessions:
+            session.cpu(SMALL, 16, seconds=1)
+        without, with_one = interleaved(settings, *(partial(it.cpu, SMALL, 16) for it in sessions))
     detail = f"{with_one:.1f} µs with a JWT of {len(token)} bytes, {without:.1f} µs with none"
     yield Figure("CPU added by a cached identity", (with_one / without - 1) * 100, "%", 10, detail)
 
 
+def client_of(bench: Rig, agent: stage.Agent, *others: stage.Node) -> Pipe:
+    assert agent.process
+    stdin, stdout = agent.process.stdin, agent.process.stdout
+    assert isinstance(stdin, io.TextIOWrapper) and isinstance(stdout, io.TextIOWrapper)
+    pids = [node.process.pid for node in (agent, *others) if node.process]
+    return Pipe(bench, stdin.buffer, stdout.buffer, pids)
+
+
+def check_evidence(node: stage.Node, proof: str) -> None:
+    node.stop()
+    if proof not in node.run("log", "export", "--tool", SMALL.params["name"], "-n1"):
+        raise Invalid(f"the calls carried no {proof}")
+
+
+@contextlib.contextmanager
+def signed(bench: Rig, mock: Listener) -> Iterator[Pipe]:
+    """An agent's `pinhold stdio` signs each call, and a gateway checks it."""
+    with contextlib.ExitStack() as exits, on_cores(*CORES):
+        domain = stage.Domain(bench.settings.pinhold, bench.project.root, exits)
+        settings = f'{stage.LISTENER}[signed_calls]\ncalls = ["bank:*"]'
+        domain.gateway.pin(settings, f'url = "{mock.url}"').start()
+        yield client_of(bench, domain.agent("alice", "gateway"), domain.gateway)
+        check_evidence(domain.gateway, "pinhold/call")
+
+
+@contextlib.contextmanager
+def voted(bench: Rig, mock: Listener) -> Iterator[Pipe]:
+    """The same with four auditors, and a guard behind the gateway."""
+    with contextlib.ExitStack() as exits, on_cores(*CORES):
+        mesh = stage.Mesh(bench.settings.pinhold, bench.project.root, exits, f'url = "{mock.url}"')
+        yield client_of(bench, mesh.alice, mesh.gateway, mesh.guard, *mesh.auditors)
+        check_evidence(mesh.guard, "pinhold/votes")
+
+
 def quorum(settings: Settings) -> Figures:
-    with (
-        rig(settings, "json", 100, pinned=False) as bench,
-        contextlib.ExitStack() as exits,
-        on_cores(*CORES),
-    ):
-        mesh = Mesh(settings.pinhold, bench.project.root, exits, f'url = "{bench.mock_url}"')
-        nodes = mesh.alice, mesh.gateway, mesh.guard, *mesh.auditors
-        pids = [node.process.pid for node in nodes if node.process]
-        direct = Session(bench.mock_url)
+    with rig(settings) as bench, voted(bench, bench.mock()) as client:
 
-        def run(in_flight: int) -> tuple[float, float]:
-            """CPU ms per call over all seven processes, and the median latency in ms."""
-            calls, before = calls_at(direct), sum(map(cpu_seconds, pids))
-            end, number = time.monotonic() + settings.seconds, 0
-            started: dict[int, float] = {}
-            latencies = []
-            while (running := time.monotonic() < end) or started:
-                if running and len(started) < in_flight:
-                    started[number := number + 1] = time.perf_counter()
-                    mesh.alice.send({"id": number, "method": SMALL.method, "params": SMALL.params})
-                    continue
-                reply = mesh.alice.reply()
-                latencies.append(time.perf_counter() - started.pop(reply["id"]))
-            time.sleep(SETTLE)
-            if calls_at(direct) - calls != number:
-                raise Invalid(f"not all of {number} calls reached the mock: {reply}")
-            return (sum(map(cpu_seconds, pids)) - before) / number * 1e3, median(latencies) * 1e3
+        def latency() -> float:
+            began = time.perf_counter()
+            client.ask(SMALL)
+            return (time.perf_counter() - began) * 1000
 
-        run(16)
-        loaded = median(run(16)[0] for _ in range(settings.runs))
-        alone, latency = map(median, zip(*(run(1) for _ in range(settings.runs)), strict=True))
-        mesh.guard.stop()
-        if "pinhold/votes" not in mesh.guard.run("log", "export", "--tool", "update_small", "-n1"):
-            raise Invalid("the calls were not voted on")
-    detail = f"16 calls in flight; one at a time, {alone:.2f} ms and a latency of {latency:.1f} ms"
-    yield Figure("CPU, 3 of 4 auditors, all seven processes", loaded, "ms", 2, detail)
+        client.cpu(SMALL, 16, seconds=1)
+        loaded, alone = interleaved(settings, *(partial(client.cpu, SMALL, n) for n in (16, 1)))
+        waited = median(latency() for _ in range(301))
+    detail = f"16 calls in flight; one at a time, {alone / 1000:.2f} ms"
+    detail += f" and a latency of {waited:.1f} ms"
+    yield Figure("CPU, 3 of 4 auditors, all seven processes", loaded / 1000, "ms", 2, detail)
 
 
-ROWS: dict[str, Callable[[Settings], Figures]] = {"identity": identity, "quorum": quorum}
+ROWS: Rows = {"identity": identity, "quorum": quorum}

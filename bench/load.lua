@@ -1,6 +1,6 @@
 -- wrk script: posts one request with ever new ids, and checks every reply.
 -- Arguments: a file with the body after its id, a file with the reply's expected result,
--- then header names and values.
+-- the number of replies at which to stop (0 for none), then header names and values.
 
 local function read(path)
   local file = assert(io.open(path, "rb"))
@@ -8,16 +8,16 @@ local function read(path)
 end
 
 local threads = {}
-local rest, expected, id
+local rest, expected, most, id
 
 function setup(thread)
   table.insert(threads, thread)
 end
 
 function init(args)
-  rest, expected, id = read(args[1]), read(args[2]), 0
+  rest, expected, most, id = read(args[1]), read(args[2]), tonumber(args[3]), 0
   good, bad, sample = 0, 0, ""
-  for i = 3, #args, 2 do
+  for i = 4, #args, 2 do
     wrk.headers[args[i]] = args[i + 1]
   end
 end
@@ -32,6 +32,9 @@ function response(status, _, body)
   local spare = #body - #expected
   if status == 200 and spare >= 0 and spare < 100 and body:find(expected:sub(1, 200), 1, true) then
     good = good + 1
+    if good == most then
+      wrk.thread:stop()
+    end
   else
     bad, sample = bad + 1, status .. " " .. body:sub(1, 500)
   end

@@ -62,7 +62,7 @@ def spiffe(name: str) -> str:
 class Node:
     """One party's folder, and its running process."""
 
-    def __init__(self, mesh: "Mesh", name: str) -> None:
+    def __init__(self, mesh: "Domain", name: str) -> None:
         self.mesh, self.name = mesh, name
         self.folder = mesh.root / name
         self.folder.mkdir()
@@ -160,7 +160,26 @@ class Agent(Node):
         return self.ask("tools/call", name=tool, arguments=arguments)
 
 
-class Mesh:
+class Domain:
+    """A trust domain: dana, who runs its authority, and a gateway that is yet to be started."""
+
+    def __init__(self, pinhold: Path, root: Path, exits: contextlib.ExitStack) -> None:
+        self.pinhold, self.root, self.exits = pinhold, root, exits
+        self.dana = Node(self, "dana")
+        self.dana.run("identity", "init", DOMAIN, "--authority", root / "authority")
+        self.dana.issue()
+        self.gateway = Node(self, "gateway").issue()
+
+    def gateway_entry(self) -> str:
+        return f'url = "{self.gateway.url}/mcp/bank"\nspiffe_id = "{spiffe("gateway")}"\n'
+
+    def agent(self, folder: str, audience: str = "guard") -> Agent:
+        agent = Agent(self, folder)
+        agent.issue("alice")
+        return agent.connect(audience)
+
+
+class Mesh(Domain):
     """agent ▶ gateway ▶ guard ▶ server, and four auditors of which three must agree.
 
     `server` is the TOML by which the guard reaches the server. Every auditor but the last, which
@@ -170,11 +189,7 @@ class Mesh:
     def __init__(
         self, pinhold: Path, root: Path, exits: contextlib.ExitStack, server: str, policy: str = ""
     ) -> None:
-        self.pinhold, self.root, self.exits = pinhold, root, exits
-        self.dana = Node(self, "dana")
-        self.dana.run("identity", "init", DOMAIN, "--authority", root / "authority")
-        self.dana.issue()
-
+        super().__init__(pinhold, root, exits)
         self.auditors = [Node(self, name).issue() for name in AUDITORS]
         for auditor in self.auditors:
             settings = LISTENER + BEHIND_THE_GATEWAY
@@ -192,15 +207,6 @@ class Mesh:
 
         self.guard = Node(self, "guard").issue()
         self.guard.pin(LISTENER + BEHIND_THE_GATEWAY + REQUIREMENTS + panel(False), server).start()
-        self.gateway = Node(self, "gateway").issue()
         guard = f'url = "{self.guard.url}/mcp/bank"\nspiffe_id = "{spiffe("guard")}"'
         self.gateway.pin(LISTENER + REQUIREMENTS + panel(True), f"{guard}\nguarded = true").start()
         self.alice = self.agent("alice")
-
-    def gateway_entry(self) -> str:
-        return f'url = "{self.gateway.url}/mcp/bank"\nspiffe_id = "{spiffe("gateway")}"\n'
-
-    def agent(self, folder: str, audience: str = "guard") -> Agent:
-        agent = Agent(self, folder)
-        agent.issue("alice")
-        return agent.connect(audience)

@@ -1,6 +1,6 @@
-//! A handshake-era MCP server that answers from ready bytes, for `scripts/bench`.
+//! An MCP server that answers from ready bytes, for `scripts/bench`.
 //!
-//! Usage: `pinhold-bench (json|sse|stdio) TOOLS`. Over HTTP it prints its URL.
+//! Usage: `pinhold-bench (json|sse|stdio) FOLDER`. Over HTTP it prints its URL.
 
 mod replies;
 
@@ -24,15 +24,15 @@ type Failure = Box<dyn Error + Send + Sync>;
 
 fn main() -> Result<(), Failure> {
     let args: Vec<_> = std::env::args().skip(1).collect();
-    let [transport, tools] = &args[..] else {
-        return Err("usage: pinhold-bench (json|sse|stdio) TOOLS".into());
+    let [transport, folder] = &args[..] else {
+        return Err("usage: pinhold-bench (json|sse|stdio) FOLDER".into());
     };
     let (before, after) = match transport.as_str() {
         "json" => ("", ""),
         "sse" => ("event: message\ndata: ", "\n\n"),
         _ => ("", "\n"),
     };
-    let replies = Box::leak(Box::new(Replies::new(tools.parse()?, before, after)));
+    let replies = Box::leak(Box::new(Replies::new(folder.as_ref(), before, after)?));
     match transport.as_str() {
         "stdio" => serve_stdio(replies),
         _ => serve_http(replies, transport == "sse"),

@@ -127,6 +127,6 @@ class Project:
         process = self.start(self.tools.pinhold, "serve", *listen)
 
         def origin(label: str) -> str:
-            return re.findall(r"http://[^/\s]+", process.wait_for_line(f"{label} on http"))[0]
+            return re.findall(r"https?://[^/\s]+", process.wait_for_line(f"{label} on http"))[0]
 
         return Gateway(process, origin("listening"), origin("console"))
