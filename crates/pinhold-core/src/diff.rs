@@ -102,7 +102,7 @@ fn walk(old: &Value, new: &Value, pointer: &str, changes: &mut Vec<Change>) {
             for (key, old) in old.iter() {
                 pair(Some(old), new.get(key), below(pointer, key), changes);
             }
-            for (key, new) in new.iter().filter(|(key, _)| !old.contains_key(*key)) {
+            for (key, new) in new.iter().filter(|(key, _)| !old.contains_key(key)) {
                 pair(None, Some(new), below(pointer, key), changes);
             }
             return;

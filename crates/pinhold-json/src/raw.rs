@@ -203,11 +203,10 @@ impl<'a> Raw<'a> {
                 Value::Array(items)
             }
             Kind::Object => {
-                let mut members = crate::Object::with_capacity(self.members().count());
-                for (key, value) in self.members() {
-                    members.insert(key.owned_string(), value.to_value_lossy());
-                }
-                Value::Object(members)
+                let mut members = Vec::with_capacity(self.members().count());
+                let owned = |(key, it): (Raw, Raw)| (key.owned_string(), it.to_value_lossy());
+                members.extend(self.members().map(owned));
+                Value::Object(crate::Object::of_distinct(members))
             }
         }
     }

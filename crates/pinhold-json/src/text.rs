@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use fearless_simd::{Level, dispatch, prelude::*, u8x64};
+
 /// Appends `text` as a JSON string, with the fewest escapes (RFC 8785, section 3.2.2.2).
 pub fn write_string(out: &mut Vec<u8>, text: &str) {
     out.reserve(text.len() + 2);
@@ -41,19 +43,50 @@ pub(crate) fn write_unit(out: &mut Vec<u8>, unit: u16) {
 /// It accepts anything: a backslash that starts no escape stays, and a lone surrogate or a cut
 /// UTF-8 sequence reads as U+FFFD.
 pub fn unescape(contents: &[u8]) -> Cow<'_, str> {
+    match unescape_bytes(contents) {
+        Cow::Borrowed(plain) => utf8(plain),
+        Cow::Owned(text) => Cow::Owned(into_string(text)),
+    }
+}
+
+/// [`unescape`] for a reader of bytes. What is not UTF-8 stays as it is.
+pub fn unescape_bytes(contents: &[u8]) -> Cow<'_, [u8]> {
     if memchr::memchr(b'\\', contents).is_none() {
-        return utf8(contents);
+        return Cow::Borrowed(contents);
     }
     let mut text = Vec::with_capacity(contents.len());
-    for piece in Pieces(contents) {
-        match piece {
-            Piece::Plain(bytes) => text.extend_from_slice(bytes),
-            Piece::Escape(c) if c.is_ascii() => text.push(c as u8),
-            Piece::Escape(c) => text.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes()),
-            Piece::LoneSurrogate(_) => text.extend_from_slice("\u{FFFD}".as_bytes()),
+    let done = dispatch!(Level::new(), simd => unescape_blocks(simd, contents, &mut text));
+    Pieces(&contents[done..]).for_each(|piece| piece.push_to(&mut text));
+    Cow::Owned(text)
+}
+
+/// Unescapes all but the last block or two of `contents`, and says how much that is.
+#[inline(always)]
+fn unescape_blocks<S: Simd>(simd: S, contents: &[u8], text: &mut Vec<u8>) -> usize {
+    const BLOCK: usize = 64;
+    let mut at = 0;
+    while let Some(window) = contents[at..].first_chunk::<{ 2 * BLOCK }>() {
+        let mut backslashes = u8x64::from_slice(simd, &window[..BLOCK])
+            .simd_eq(b'\\')
+            .to_bitmask();
+        let mut done = 0;
+        while done < BLOCK {
+            let next = backslashes.trailing_zeros() as usize;
+            // A copy of fixed length is one instruction, and its excess is taken back.
+            let length = text.len() + next - done;
+            text.extend_from_slice(&window[done..][..BLOCK]);
+            text.truncate(length);
+            done = next;
+            if next < BLOCK {
+                let (piece, width) = escape(&window[next..]).unwrap_or((Piece::Escape('\\'), 1));
+                piece.push_to(text);
+                done += width;
+                backslashes &= u64::MAX.unbounded_shl(done as u32);
+            }
         }
+        at += done;
     }
-    Cow::Owned(into_string(text))
+    at
 }
 
 #[inline]
@@ -62,13 +95,39 @@ pub(crate) fn utf8(bytes: &[u8]) -> Cow<'_, str> {
 }
 
 pub(crate) fn into_string(bytes: Vec<u8>) -> String {
-    String::from_utf8(bytes).unwrap_or_else(|error| utf8(error.as_bytes()).into_owned())
+    // Beyond ASCII, the vectorised check and a copy are quicker than the standard check.
+    match bytes.is_ascii() {
+        true => String::from_utf8(bytes).unwrap_or_default(),
+        false => utf8(&bytes).into_owned(),
+    }
 }
 
 pub(crate) enum Piece<'a> {
     Plain(&'a [u8]),
     Escape(char),
     LoneSurrogate(u16),
+}
+
+impl Piece<'_> {
+    #[inline(always)]
+    fn push_to(self, text: &mut Vec<u8>) {
+        match self {
+            Piece::Plain(bytes) => text.extend_from_slice(bytes),
+            Piece::Escape(c) => push_char(text, c),
+            Piece::LoneSurrogate(_) => push_char(text, char::REPLACEMENT_CHARACTER),
+        }
+    }
+}
+
+/// Appends `c` in UTF-8, with no call to copy so few bytes.
+#[inline(always)]
+pub fn push_char(text: &mut Vec<u8>, c: char) {
+    match *c.encode_utf8(&mut [0; 4]).as_bytes() {
+        [a] => text.push(a),
+        [a, b] => text.extend_from_slice(&[a, b]),
+        [a, b, c] => text.extend_from_slice(&[a, b, c]),
+        ref four => text.extend_from_slice(four),
+    }
 }
 
 /// The contents of a string, split at its escapes.
@@ -91,7 +150,7 @@ impl<'a> Iterator for Pieces<'a> {
 }
 
 /// The escape at the start of `text`, and its length.
-#[inline]
+#[inline(always)]
 fn escape(text: &[u8]) -> Option<(Piece<'static>, usize)> {
     let [b'\\', letter, rest @ ..] = text else {
         return None;
@@ -105,6 +164,9 @@ fn escape(text: &[u8]) -> Option<(Piece<'static>, usize)> {
         b't' => '\t',
         b'u' => {
             let first = hex4(rest)?;
+            if let Some(c) = char::from_u32(first.into()) {
+                return Some((Piece::Escape(c), 6));
+            }
             let second = rest[4..].strip_prefix(b"\\u").and_then(hex4);
             return Some(
                 match char::decode_utf16([first].into_iter().chain(second)).next()? {
@@ -119,9 +181,19 @@ fn escape(text: &[u8]) -> Option<(Piece<'static>, usize)> {
 }
 
 /// The value of the four hexadecimal digits that `text` starts with.
-#[inline]
-pub(crate) fn hex4(text: &[u8]) -> Option<u16> {
-    text.first_chunk::<4>()?.iter().try_fold(0, |unit, &digit| {
-        Some(unit << 4 | char::from(digit).to_digit(16)? as u16)
-    })
+#[inline(always)]
+pub fn hex4(text: &[u8]) -> Option<u16> {
+    // Any other byte sets bits that no four digits can.
+    static VALUES: [u32; 256] = {
+        let (mut values, mut byte) = ([u32::MAX; 256], 0);
+        while byte < 128 {
+            if let Some(value) = (byte as u8 as char).to_digit(16) {
+                values[byte] = value;
+            }
+            byte += 1;
+        }
+        values
+    };
+    let [a, b, c, d] = text.first_chunk()?.map(|digit| VALUES[usize::from(digit)]);
+    (a << 12 | b << 8 | c << 4 | d).try_into().ok()
 }

@@ -2,10 +2,7 @@
 
 use bytes::Bytes;
 
-use crate::{DEFAULT_DEPTH, Doc, Error, Kind, Number};
-
-/// An object's members, in order. `shift_remove` removes one and keeps the order of the rest.
-pub type Object = indexmap::IndexMap<String, Value>;
+use crate::{DEFAULT_DEPTH, Doc, Error, Kind, Number, Object};
 
 /// A JSON value. Equality ignores key order and compares numbers by their exact values.
 #[derive(Clone, Default, PartialEq, Eq)]

@@ -145,9 +145,7 @@ impl Passage {
         }
         advertised.extend(has("prompts").map(|_| ("prompts".into(), flags(["listChanged"]))));
         if let Some(resources) = has("resources") {
-            let offered = advertised
-                .entry("resources".into())
-                .or_insert(flags(["listChanged"]));
+            let offered = advertised.get_or_insert("resources", flags(["listChanged"]));
             if resources.get("subscribe").and_then(Value::as_bool) == Some(true) {
                 *offered = flags(["subscribe", "listChanged"]);
             }
@@ -168,12 +166,7 @@ impl Passage {
                 } else {
                     others || name == APPS
                 };
-                let all = works.then(|| {
-                    advertised
-                        .entry(group.into())
-                        .or_insert(flags([]))
-                        .as_object_mut()
-                });
+                let all = works.then(|| advertised.get_or_insert(group, flags([])).as_object_mut());
                 all.flatten()
                     .map(|all| all.insert(name.clone(), settings.clone()));
             }
