@@ -85,6 +85,12 @@ fn skip_blocks<S: Simd>(simd: S, text: &[u8], mut at: usize) -> (usize, bool) {
             | (bytes | 0x10).simd_eq(b'r');
         let special = (bytes.simd_eq(b'"') | bytes.simd_lt(0x20)).to_bitmask();
         let mut stops = (special & !escaped) | (escaped & !is_letter.to_bitmask());
+        if stops != 0 {
+            let digits = (bytes - b'0').simd_lt(10) | ((bytes | 0x20) - b'a').simd_lt(6);
+            let digits = digits.to_bitmask();
+            let four_follow = digits >> 1 & digits >> 2 & digits >> 3 & digits >> 4;
+            stops &= !(escaped & bytes.simd_eq(b'u').to_bitmask() & four_follow);
+        }
         while stops != 0 {
             let offset = stops.trailing_zeros() as usize;
             let is_escape = (escaped >> offset) as usize & 1;

@@ -110,3 +110,20 @@ fn every_byte_after_a_backslash_is_judged_alike_at_every_offset_of_a_block() {
         }
     }
 }
+
+#[test]
+fn unicode_escapes_are_judged_and_read_alike_at_every_offset_of_a_block() {
+    let whole = [r"\u00e9", r"\u4E2d", r"\ud83d\ude00", r"\\u00e9"];
+    let broken = [
+        r"\u00g9", r"\u/0e9", r"\u0:e9", r"\u00e`", r"\u00e\n", r"\u@0e9",
+    ];
+    for escape in whole.into_iter().chain(broken) {
+        for offset in 0..140 {
+            let (before, after) = ("x".repeat(offset), r"y\u0431".repeat(30));
+            let text = format!(r#""\n{before}{escape}{after}""#);
+            let ours = Doc::parse(text.clone().into(), 1).ok();
+            let ours = ours.and_then(|doc| Some(doc.root().as_str()?.into_owned()));
+            assert_eq!(ours, serde_json::from_str(&text).ok(), "{text}");
+        }
+    }
+}

@@ -4,9 +4,10 @@
 //! inside that message's text. Such escapes hide no letters and are read in place. Only `\uXXXX`
 //! and `\/` can hide something, and [`reveal`] removes those first.
 
-use std::{borrow::Cow, sync::LazyLock};
+use std::borrow::Cow;
 
-use memchr::memmem::Finder;
+use fearless_simd::{Level, dispatch, prelude::*, u8x64};
+use pinhold_json::{hex4, push_char};
 
 /// The most backslashes read as one escape: four layers before a quote.
 const LONGEST_RUN: usize = 15;
@@ -91,43 +92,47 @@ pub fn reveal(text: &[u8]) -> Cow<'_, [u8]> {
 }
 
 fn reveal_once(text: &[u8]) -> Option<Vec<u8>> {
-    static FINDERS: LazyLock<[Finder; 2]> = LazyLock::new(|| [br"\u", br"\/"].map(Finder::new));
     let first = memchr::memchr(b'\\', text)?;
-    let find = |which: usize, from: usize| {
-        // Where every character is escaped, the search costs more than the escape.
-        if text[from..].starts_with(FINDERS[which].needle()) {
-            return from;
-        }
-        FINDERS[which]
-            .find(&text[from..])
-            .map_or(usize::MAX, |at| from + at)
-    };
-    let mut next = [find(0, first), find(1, first)];
+    dispatch!(Level::new(), simd => reveal_from(simd, text, first))
+}
+
+#[inline(always)]
+fn reveal_from<S: Simd>(simd: S, text: &[u8], first: usize) -> Option<Vec<u8>> {
+    const BLOCK: usize = 64;
     let (mut out, mut copied) = (Vec::new(), 0);
-    loop {
-        let which = usize::from(next[1] < next[0]);
-        let last = next[which];
-        if last == usize::MAX {
-            break;
+    let mut padded = [0; BLOCK + 1];
+    for at in (first..text.len()).step_by(BLOCK) {
+        let block = text[at..].first_chunk().unwrap_or_else(|| {
+            padded[..text.len() - at].copy_from_slice(&text[at..]);
+            &padded
+        });
+        let (this, next) = (&block[..BLOCK], &block[1..]);
+        let (this, next) = (u8x64::from_slice(simd, this), u8x64::from_slice(simd, next));
+        let escapes = this.simd_eq(b'\\') & (next.simd_eq(b'u') | next.simd_eq(b'/'));
+        let mut escapes = escapes.to_bitmask();
+        while escapes != 0 {
+            let last = at + escapes.trailing_zeros() as usize;
+            escapes &= escapes - 1;
+            // The second half of a surrogate pair has been read with the first.
+            let Some(before) = text.get(copied..last) else {
+                continue;
+            };
+            let run = 1 + before.iter().rev().take_while(|&&b| b == b'\\').count();
+            // Of three backslashes, two are a backslash of their own and one makes the escape.
+            let layer = 1 << run.trailing_zeros();
+            if layer <= 4
+                && let Some((c, length)) = hidden(&text[last + 1..], layer)
+            {
+                out.reserve(text.len() - copied);
+                match before[..before.len() + 1 - layer] {
+                    [] => {}
+                    [space] => out.push(space),
+                    ref plain => out.extend_from_slice(plain),
+                }
+                write(&mut out, c, layer);
+                copied = last + 1 + length;
+            }
         }
-        let run = text[copied..=last]
-            .iter()
-            .rev()
-            .take_while(|&&byte| byte == b'\\')
-            .count();
-        // Of three backslashes, two are a backslash of their own and one makes the escape.
-        let layer = 1 << run.trailing_zeros();
-        let mut end = last + 2;
-        if layer <= 4
-            && let Some((c, length)) = hidden(&text[last + 1..], layer)
-        {
-            out.reserve(text.len() - copied);
-            out.extend_from_slice(&text[copied..last + 1 - layer]);
-            write(&mut out, c, layer);
-            end = last + 1 + length;
-            copied = end;
-        }
-        next[which] = find(which, end);
     }
     (copied > 0).then(|| {
         out.extend_from_slice(&text[copied..]);
@@ -136,35 +141,33 @@ fn reveal_once(text: &[u8]) -> Option<Vec<u8>> {
 }
 
 /// The character of the escape whose backslashes precede `text`, and the bytes that it takes.
+#[inline(always)]
 fn hidden(text: &[u8], layer: usize) -> Option<(char, usize)> {
-    let unit = |text: &[u8]| {
-        let digits = text.strip_prefix(b"u")?.first_chunk::<4>()?;
-        digits.iter().try_fold(0, |unit, &d| {
-            Some(unit << 4 | char::from(d).to_digit(16)? as u16)
-        })
-    };
+    let unit = |text: &[u8]| hex4(text.strip_prefix(b"u")?);
     if text.first() == Some(&b'/') {
         return Some(('/', 1));
     }
     let first = unit(text)?;
+    if let Some(c) = char::from_u32(first.into()) {
+        return (c >= ' ' || matches!(c, '\n' | '\r' | '\t')).then_some((c, 5));
+    }
     let followed = run(&text[5..], layer, |byte| byte == b'\\') == layer;
     let second = followed.then(|| unit(&text[5 + layer..])).flatten();
     match char::decode_utf16([first].into_iter().chain(second)).next()? {
-        Ok(c) if c < ' ' && !matches!(c, '\n' | '\r' | '\t') => None,
-        Ok(c) if c.len_utf16() == 2 => Some((c, 10 + layer)),
-        Ok(c) => Some((c, 5)),
+        Ok(c) => Some((c, 10 + layer)),
         Err(_) => Some((char::REPLACEMENT_CHARACTER, 5)),
     }
 }
 
+#[inline(always)]
 fn write(out: &mut Vec<u8>, c: char, layer: usize) {
     let (backslashes, c) = match c {
         '"' | '\\' => (2 * layer - 1, c),
         '\n' => (layer, 'n'),
         '\r' => (layer, 'r'),
         '\t' => (layer, 't'),
-        _ => (0, c),
+        _ => return push_char(out, c),
     };
     out.resize(out.len() + backslashes, b'\\');
-    out.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes());
+    push_char(out, c);
 }

@@ -55,7 +55,7 @@ fn unescaped(text: &[u8]) -> Cow<'_, [u8]> {
     let mut text = Cow::Borrowed(text);
     for _ in 0..4 {
         if text.contains(&b'\\') {
-            text = Cow::Owned(pinhold_json::unescape(&text).into_owned().into_bytes());
+            text = Cow::Owned(pinhold_json::unescape_bytes(&text).into_owned());
         }
     }
     text

@@ -16,11 +16,16 @@ const PAIRS: [(usize, usize); 7] = [(0, 1), (1, 2), (0, 2), (2, 3), (1, 3), (3, 
 const HEAD: usize = 16;
 const SHORTEST: usize = 3;
 const SLOTS: usize = 2048;
+/// The sieve knows each literal by as many of its first bytes as the longest of these that fits.
+const STARTS: [usize; 5] = [SHORTEST, 4, 6, 8, 12];
+const SIEVE_WORDS: usize = 512;
 
 pub(crate) struct Literals {
     level: Level,
     literals: Vec<&'static [u8]>,
     tables: [[u8; BLOCK]; PAIRS.len()],
+    /// A bit for the hash of each literal's start.
+    sieve: Box<[u64; SIEVE_WORDS]>,
     /// By a hash of its first three bytes, one more than the index of a literal.
     slots: Box<[u16; SLOTS]>,
     /// For each literal, its first bytes with case folded, and a mask of as many as it has.
@@ -40,6 +45,12 @@ impl Literals {
             std::mem::replace(&mut slots[slot(start)], number)
         });
         let chain = chain.collect();
+        let mut sieve = Box::new([0; SIEVE_WORDS]);
+        for literal in &literals {
+            let length = STARTS.into_iter().rfind(|&length| length <= literal.len());
+            let bit = sieve_bit(head(literal), length.unwrap_or(SHORTEST));
+            sieve[bit / 64] |= 1 << (bit % 64);
+        }
         Self {
             level: Level::new(),
             tables: tables(&literals),
@@ -53,6 +64,7 @@ impl Literals {
                 })
                 .collect(),
             literals,
+            sieve,
             slots,
             chain,
         }
@@ -84,8 +96,29 @@ impl Literals {
                 count += usize::from(candidates != 0);
                 at += BLOCK;
             }
+            let count = self.sift(text, &mut batch[..count]);
             self.compare(text, &batch[..count], hit);
         }
+    }
+
+    /// Drops the blocks whose only candidate starts no literal, and says how many are left.
+    /// Candidates come at random, so a branch on each would mostly be mispredicted.
+    #[inline(never)]
+    fn sift(&self, text: &[u8], batch: &mut [(usize, u64)]) -> usize {
+        let mut kept = 0;
+        for index in 0..batch.len() {
+            let (block, candidates) = batch[index];
+            let at = block + candidates.trailing_zeros() as usize;
+            let seen = head(text.get(at..).unwrap_or_default());
+            let known = STARTS.iter().fold(0, |known, &length| {
+                let bit = sieve_bit(seen, length);
+                known | self.sieve[bit / 64] >> (bit % 64)
+            });
+            let left = candidates & (candidates - (!known & 1));
+            batch[kept] = (block, left);
+            kept += usize::from(left != 0);
+        }
+        kept
     }
 
     #[inline(always)]
@@ -141,6 +174,13 @@ fn head(text: &[u8]) -> u128 {
         padded
     });
     u128::from_le_bytes(bytes) | u128::from_le_bytes([0x20; HEAD])
+}
+
+#[inline(always)]
+fn sieve_bit(head: u128, length: usize) -> usize {
+    let start = head & u128::MAX >> (8 * (HEAD - length));
+    let word = start as u64 ^ ((start >> 64) as u64).rotate_left(13);
+    (word.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - (64 * SIEVE_WORDS).ilog2())) as usize
 }
 
 #[inline]

@@ -1,6 +1,6 @@
 //! What the name of a field, variable, header or option says about its value.
 
-use crate::bytes::ByteSet;
+use crate::{bytes::ByteSet, literals::starts_with};
 
 /// How firmly a name says that its value is secret.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -152,8 +152,7 @@ pub(crate) fn strength(name: &[u8], before: &[u8]) -> Option<Strength> {
     // The qualifier is the rest of the word, as in `apikey`, or else the word before.
     let qualifier = |head: &str| {
         let (rest, end) = last.split_at(last.len().checked_sub(head.len())?);
-        end.eq_ignore_ascii_case(head.as_bytes())
-            .then_some(if rest.is_empty() { previous } else { rest })
+        starts_with(end, head.as_bytes()).then_some(if rest.is_empty() { previous } else { rest })
     };
     let variable = is_variable(name) && name.contains(&b'_');
     let strength = if ["password", "passwd", "passphrase", "pwd"].map(qualifier) != [None; 4] {
@@ -203,9 +202,10 @@ pub(crate) fn is_name_byte(byte: u8) -> bool {
     const { &ByteSet::of(b"_-").and_alphanumerics() }.has(byte)
 }
 
+#[inline]
 pub(crate) fn is_any(word: &[u8], list: &[&str]) -> bool {
     list.iter()
-        .any(|listed| word.eq_ignore_ascii_case(listed.as_bytes()))
+        .any(|listed| word.len() == listed.len() && starts_with(word, listed.as_bytes()))
 }
 
 /// The words of a name in any convention, last first, without digits.
