@@ -25,6 +25,8 @@ pub(crate) struct Fingerprints {
 pub(crate) struct Probe {
     pub start: u32,
     pub length: u8,
+    /// Whether it has only ASCII letters, digits and signs, so that only words need be searched.
+    pub is_word: bool,
 }
 
 impl Fingerprints {
@@ -42,6 +44,7 @@ impl Fingerprints {
         let probe = Probe {
             start: self.start(tail.first_chunk()?),
             length: tail.len() as u8,
+            is_word: tail.iter().all(u8::is_ascii_graphic),
         };
         Some(NewMark {
             hash: self.hash(tail),
@@ -64,15 +67,18 @@ impl Fingerprints {
 
 impl Probe {
     fn pack(self) -> u64 {
-        u64::from(PROBE_VERSION) << 40 | u64::from(self.length) << 32 | u64::from(self.start)
+        let shape = u64::from(self.is_word) << 7 | u64::from(self.length);
+        u64::from(PROBE_VERSION) << 40 | shape << 32 | u64::from(self.start)
     }
 
     /// `None` for a probe that another version of pinhold made.
     pub fn unpack(packed: u64) -> Option<Self> {
         let probe = Self {
             start: packed as u32,
-            length: (packed >> 32) as u8,
+            length: (packed >> 32) as u8 & 0x7F,
+            is_word: packed >> 39 & 1 == 1,
         };
-        (probe.pack() == packed && usize::from(probe.length) <= TAIL).then_some(probe)
+        let is_possible = (MIN_LENGTH..=TAIL).contains(&probe.length.into());
+        (probe.pack() == packed && is_possible).then_some(probe)
     }
 }

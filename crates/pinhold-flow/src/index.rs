@@ -7,7 +7,8 @@ use pinhold_store::{Mark, MarkHash};
 
 use crate::{
     Error,
-    fingerprint::{Fingerprints, Probe},
+    fingerprint::{Fingerprints, Probe, TAIL},
+    runs::Class,
 };
 
 /// The filter has one bit for each value of a probe's low 16 bits, and fits the nearest cache.
@@ -16,6 +17,9 @@ const FILTER_WORDS: usize = 1024;
 pub(crate) struct Index {
     /// The store's stamp when this was last brought up to date.
     pub stamp: u64,
+    /// No mark is of fewer bytes.
+    pub shortest: usize,
+    all_words: bool,
     filter: Box<[u64; FILTER_WORDS]>,
     /// For the start of a probe, a bit for each length that a mark with it has.
     lengths: HashMap<u32, u64>,
@@ -27,6 +31,8 @@ impl Default for Index {
         let filter = Box::new([0; FILTER_WORDS]);
         Self {
             stamp: 0,
+            shortest: TAIL,
+            all_words: true,
             filter,
             lengths: HashMap::new(),
             marks: HashMap::new(),
@@ -45,7 +51,10 @@ impl Index {
 
     pub fn add(&mut self, marks: Vec<Mark>) -> Result<(), Error> {
         for mark in marks {
-            let Probe { start, length } = Probe::unpack(mark.probe).ok_or(Error::NewerMarks)?;
+            let probe = Probe::unpack(mark.probe).ok_or(Error::NewerMarks)?;
+            let Probe { start, length, .. } = probe;
+            self.shortest = self.shortest.min(length.into());
+            self.all_words &= probe.is_word;
             let (word, bit) = place(start);
             self.filter[word] |= bit;
             *self.lengths.entry(start).or_default() |= 1 << length;
@@ -61,7 +70,23 @@ impl Index {
         text: &[u8],
         found: &mut dyn FnMut(&'a Mark),
     ) {
-        for (at, window) in text.array_windows::<MIN_LENGTH>().enumerate() {
+        if self.all_words {
+            Class::GRAPHIC.runs(text, self.shortest, &mut |word| {
+                self.search_every_place(prints, &text[word], found);
+            });
+        } else {
+            self.search_every_place(prints, text, found);
+        }
+    }
+
+    fn search_every_place<'a>(
+        &'a self,
+        prints: &Fingerprints,
+        text: &[u8],
+        found: &mut dyn FnMut(&'a Mark),
+    ) {
+        let starts = &text[..text.len().saturating_sub(self.shortest - MIN_LENGTH)];
+        for (at, window) in starts.array_windows::<MIN_LENGTH>().enumerate() {
             let start = prints.start(window);
             let (word, bit) = place(start);
             if self.filter[word] & bit == 0 {

@@ -19,6 +19,8 @@ mod index;
 mod offline;
 mod outbound;
 mod passages;
+mod radix;
+mod runs;
 
 pub use flow::{Error, Flow};
 pub use inbound::{Inspection, WARNING};

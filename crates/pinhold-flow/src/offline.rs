@@ -4,7 +4,7 @@
 //! short or too plain to have been marked may go, and text that stands in the pins.
 
 use pinhold_json::{Kind, Raw};
-use pinhold_secrets::could_hold;
+use pinhold_secrets::{MIN_LENGTH, could_hold};
 
 use crate::{Flow, encodings::readings};
 
@@ -24,7 +24,9 @@ impl Flow {
             let text = leaf.contents().unwrap_or(leaf.bytes());
             let mut plain = !could_hold(text);
             if plain {
-                readings(text, &mut |reading| plain &= !could_hold(reading));
+                readings(text, MIN_LENGTH, &mut |reading| {
+                    plain &= !reading.split(|&byte| byte == 0).any(could_hold);
+                });
             }
             plain || reviewed.contains(leaf.text())
         };

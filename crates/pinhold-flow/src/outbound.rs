@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use pinhold_config::Zone;
 use pinhold_json::{Doc, MAX_DEPTH, Raw, Value};
-use pinhold_secrets::{Hit, MASK, reveal};
+use pinhold_secrets::{Hit, MASK, MIN_LENGTH, reveal};
 use pinhold_store::{Mark, MarkHash};
 
 use crate::{Error, Flow, configured, encodings::readings, inbound::FINDER, index::Index};
@@ -90,7 +90,7 @@ impl Flow {
                 });
             };
             recognise(&reveal(json));
-            readings(json, &mut recognise);
+            readings(json, MIN_LENGTH, &mut recognise);
         }
         let snapshot = self.store.snapshot();
         carried
@@ -155,7 +155,7 @@ impl Flow {
 
     fn search<'a>(&self, index: &'a Index, json: &[u8], mut found: impl FnMut(&'a Mark)) {
         if index.len() > 0 {
-            readings(json, &mut |text| {
+            readings(json, index.shortest, &mut |text| {
                 index.search(&self.prints, text, &mut found)
             });
         }

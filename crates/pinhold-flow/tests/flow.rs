@@ -132,20 +132,37 @@ fn encode(encoding: usize, text: &str) -> String {
     }
 }
 
+/// The search is narrowed by the length and the characters of what has been marked.
 #[tokio::test]
-async fn up_to_three_encodings_in_any_surroundings_do_not_hide_it() {
-    let (_home, gateway) = with_password().await;
+async fn up_to_three_encodings_in_any_surroundings_hide_no_shape_of_credential() {
     let layers = prop::collection::vec(("[ -$&-\\[a-z]{0,9}", 0..11usize, "[ -~]{0,9}"), 0..=3);
     let random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
     let mut runner = TestRunner::new_with_rng(ProptestConfig::default(), random);
-    for _ in 0..300 {
-        let layers = layers.new_tree(&mut runner).unwrap().current();
-        let text = layers
-            .iter()
-            .fold(PASSWORD.to_owned(), |text, (before, encoding, after)| {
+    let token = "q7Zt3LmX9vRb2KpW8sNd4HyC6jFg1TaE5uVo0iBx";
+    for secret in [PASSWORD, "k9#Qz2", token, "violet kettle 4517 harbour"] {
+        let home = TempDir::new().unwrap();
+        let gateway = Gateway::start(&home, "a.toml", SERVERS).await;
+        let shown = format!("DB_PASSWORD='{secret}'");
+        gateway.receive("db", &shown).await.unwrap();
+        for _ in 0..150 {
+            let layers = layers.new_tree(&mut runner).unwrap().current();
+            let wrap = |text: String, (before, encoding, after): &(String, usize, String)| {
                 format!("{before}{}{after}", encode(*encoding, &text))
-            });
-        assert_eq!(gateway.origins("other", &text).await, ["db"], "{layers:?}");
+            };
+            let text = layers.iter().fold(secret.to_owned(), wrap);
+            let origins = gateway.origins("other", &text).await;
+            assert_eq!(origins, ["db"], "{secret} in {layers:?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_credential_is_found_among_more_encoded_text_than_is_decoded_at_once() {
+    let (_home, gateway) = with_password().await;
+    let filler = "VGhlIHRpZGUgdHVybnMgYXQgbm9vbg ".repeat(600);
+    for cut in (0..filler.len()).step_by(811) {
+        let text = format!("{}{} {filler}", &filler[cut..], encode(0, PASSWORD));
+        assert_eq!(gateway.origins("other", &text).await, ["db"], "{cut}");
     }
 }
 

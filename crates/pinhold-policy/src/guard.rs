@@ -13,7 +13,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, MatchKind};
 use pinhold_core::Class;
 use pinhold_json::Raw;
 
@@ -108,7 +108,9 @@ impl Places {
         let names = names.map(|name| name.as_encoded_bytes());
         // `\u` and `file:` are how a name can be written without its letters.
         let disguises = [&b"\\u"[..], b"file:", b"FILE:", b"File:", b"PINHOLD_"];
+        // Only a leftmost search is vectorised.
         let names = AhoCorasick::builder()
+            .match_kind(MatchKind::LeftmostFirst)
             .ascii_case_insensitive(IGNORE_CASE)
             .build(names.chain(disguises));
         Self {
