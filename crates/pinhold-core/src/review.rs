@@ -100,8 +100,19 @@ impl Review {
     /// The `listings` of `inputs` only tell the scanner which other tools the server has.
     pub fn of_one(inputs: Inputs<'_>, kind: Kind, name: &str, live: &Value) -> Option<Proposal> {
         let context = scan_context(inputs.current, inputs.listings);
+        Self::of_one_within(&context, inputs, kind, name, live)
+    }
+
+    /// [`Self::of_one`] for many definitions of one server, which can share their `context`.
+    pub fn of_one_within(
+        context: &Context,
+        inputs: Inputs<'_>,
+        kind: Kind,
+        name: &str,
+        live: &Value,
+    ) -> Option<Proposal> {
         let copies = [Cow::Borrowed(live)];
-        propose(inputs, &context, kind, name, &[(Era::Modern, &copies)])
+        propose(inputs, context, kind, name, &[(Era::Modern, &copies)])
     }
 
     /// Whether the version or the capabilities differ from those in `pins`.

@@ -1,11 +1,13 @@
 //! The state of each server and of its tools, in one word each.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::OnceLock;
 
 use jiff::Timestamp;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use pinhold_config::Config;
 use pinhold_core::{Class, Kind, Mode, Severity};
+use pinhold_scan::Context;
 use pinhold_store::{Block, ServerCheck, Snapshot, Target};
 use pinhold_trust::VerifiedPins;
 use serde::Serialize;
@@ -33,6 +35,8 @@ pub struct Server {
     pub tools: Vec<Tool>,
     #[serde(skip)]
     pub pins: Option<VerifiedPins>,
+    #[serde(skip)]
+    context: OnceLock<Context>,
 }
 
 #[derive(Serialize)]
@@ -46,6 +50,15 @@ impl Server {
     pub fn link(&self) -> String {
         let name = utf8_percent_encode(&self.name, NON_ALPHANUMERIC);
         format!("/servers/{name}")
+    }
+
+    /// What the scanner is to know of it.
+    pub fn context(&self) -> &Context {
+        self.context.get_or_init(|| {
+            let prompts = self.pins.iter().flat_map(|pins| pins.of_kind(Kind::Prompt));
+            let tools = self.tools.iter().map(|tool| &*tool.name);
+            Context::new(&self.name, tools.chain(prompts.map(|it| &*it.name)))
+        })
     }
 
     pub fn pinned_percent(&self) -> usize {
@@ -96,6 +109,7 @@ pub(super) fn gather(
         mark_withheld(&mut tools, name, settings, rules);
         let offered = || tools.iter().filter(|tool| tool.state != "excluded");
         servers.push(Server {
+            context: OnceLock::new(),
             name: name.clone(),
             state: if block.is_some() { "blocked" } else { state },
             mode: config.mode_of(settings),

@@ -9,7 +9,7 @@ use pinhold_core::{
     Class, Decision, Digest, Finding, Kind, Mode, Pin, PinnedNames, Settings, Severity, SignalClass,
 };
 use pinhold_json::Value;
-use pinhold_scan::{Context, Scanner};
+use pinhold_scan::Scanner;
 use serde::Serialize;
 
 use crate::filters;
@@ -55,15 +55,7 @@ impl<'a> Card<'a> {
                 .map(|pin| Value::clone(&pin.first().definition)),
         };
         let compare = |(pin, live): (&Pin, _)| diff(&pin.closest(live).definition, live);
-        let scan = |live| {
-            let pinned = server
-                .pins
-                .iter()
-                .flat_map(|pins| pins.of_kind(Kind::Prompt));
-            let tools = server.tools.iter().map(|tool| &*tool.name);
-            let context = Context::new(&server.name, tools.chain(pinned.map(|it| &*it.name)));
-            pinhold_core::findings(scanner, live, &context)
-        };
+        let scan = |live| pinhold_core::findings(scanner, live, server.context());
         Ok(Self {
             visit,
             server,
@@ -112,7 +104,8 @@ impl<'a> Card<'a> {
             names: &PinnedNames::new([]),
             quarantined: &BTreeSet::new(),
         };
-        Review::of_one(inputs, Kind::Tool, name, self.live.as_ref()?).map(|it| it.class)
+        let (context, live) = (self.server.context(), self.live.as_ref()?);
+        Review::of_one_within(context, inputs, Kind::Tool, name, live).map(|it| it.class)
     }
 
     fn places(&self) -> Vec<Place> {

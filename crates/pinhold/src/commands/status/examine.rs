@@ -1,5 +1,6 @@
 //! How a server and each of its items stand right now, as a gateway would find them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use pinhold_config::{Config, Time};
@@ -22,6 +23,8 @@ pub struct Examiner {
     state: state::State,
     settings: Settings,
     names: PinnedNames,
+    /// The pins that were read for `names`.
+    verified: BTreeMap<String, VerifiedPins>,
 }
 
 pub struct Examined {
@@ -65,6 +68,11 @@ impl Examiner {
             server.start_timeout = server.start_timeout.min(PATIENCE);
         }
         let (trust, options) = (signing::trust(&config)?, Options::of(&config)?);
+        let load = |name: &String| {
+            let pins = pinhold_trust::load(&config, name, &trust, 0).ok()?;
+            Some((name.clone(), pins))
+        };
+        let verified: BTreeMap<_, _> = config.servers.keys().filter_map(load).collect();
         Ok(Examiner {
             store: if options.state_exists() {
                 Some(Store::open(options).await?)
@@ -73,7 +81,8 @@ impl Examiner {
             },
             state: state::State::open(&config)?,
             settings: pinhold_trust::settings_of(&config)?,
-            names: pinhold_trust::pinned_names(&config, &trust),
+            names: PinnedNames::new(verified.values().map(|pins| &**pins)),
+            verified,
             trust,
             config,
         })
@@ -82,7 +91,11 @@ impl Examiner {
     pub async fn examine(&self, name: &str) -> Examined {
         let (config, server) = (&self.config, &self.config.servers[name]);
         let seen = self.state.serial(name);
-        let loaded = match pinhold_trust::load(config, name, &self.trust, seen) {
+        let loaded = match self.verified.get(name) {
+            Some(pins) if pins.serial >= seen => Ok(pins.clone()),
+            _ => pinhold_trust::load(config, name, &self.trust, seen),
+        };
+        let loaded = match loaded {
             Err(_) if server.source.is_some() => {
                 pinhold_trust::fetch(config, name, &self.trust, seen).await
             }
