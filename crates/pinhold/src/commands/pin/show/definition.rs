@@ -35,7 +35,7 @@ pub(super) fn layout(definition: &Value) -> Layout {
     // A tool or prompt goes by its name; for the other kinds that is one more piece of text.
     let named = ["inputSchema", "arguments"]
         .iter()
-        .any(|key| members.contains_key(*key));
+        .any(|key| members.contains_key(key));
     if let Some(schema) = members.get("inputSchema").and_then(Value::as_object) {
         let (lines, others) = parameters(schema);
         main += &lines;
