@@ -141,17 +141,20 @@ fn no_route() -> Problem {
     Problem::not_found("There is nothing at this address.")
 }
 
-/// A token, once set, is asked of everyone: a proxy on this machine looks like a local caller.
+/// A proxy on this machine can look like a local caller. So where the settings speak of one, or
+/// give a token, nobody is let in without that.
 async fn metrics(context: &Context<'_>) -> Result<Reply, Problem> {
     let Context {
         console, config, ..
     } = context;
+    let public_host = console.public_url.as_ref().and_then(url::Url::host_str);
+    let has_proxy = config.serve.tls_ends_at_proxy || !public_host.is_none_or(hosts::is_loopback);
     let allowed = match &config.console.metrics_token {
         Some(token) => {
             let token = config.expand("console.metrics_token", token)?;
             !token.is_empty() && secret::same(context.request.bearer(), &token)
         }
-        None => context.arrival.local,
+        None => context.arrival.local && !has_proxy,
     };
     if !allowed {
         let text = "Set console.metrics_token, and send it as a bearer token.\n";

@@ -81,6 +81,10 @@ fn only_this_machine_or_a_token_reads_them() {
     assert_eq!(status(&open, "X-Forwarded-For", "192.0.2.1"), 401);
     assert_eq!(status(&open, "Host", "rebound.test"), 403);
 
+    // By default nginx rewrites `Host` to the address that it passes to, and adds no header.
+    project.configure("[approvals]\npublic_url = \"https://pinhold.test\"");
+    assert_eq!(status(&project.serve(), "Accept", "*/*"), 401);
+
     project.set_env("SCRAPE", "s3cret");
     project.configure("[console]\nmetrics_token = \"${SCRAPE}\"");
     let guarded = project.serve();
