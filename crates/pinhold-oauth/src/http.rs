@@ -83,7 +83,12 @@ impl Http {
         url: &Url,
         fill: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Result<Response, Error> {
-        let route = self.reach.route(url)?;
+        let client = self.client(self.reach.route(url)?, url).await?;
+        let request = fill(client.request(method, url.clone()));
+        request.send().await.map_err(|error| network(url, error))
+    }
+
+    async fn client(&self, route: Route, url: &Url) -> Result<reqwest::Client, Error> {
         // A server's `ca` is for hosts that the user named; its issuer is often a public one.
         let ca = self.ca.as_deref().filter(|_| route != Route::IfPublic);
         let client = pinhold_system::http_client(ca)?.timeout(TIMEOUT);
@@ -94,9 +99,7 @@ impl Http {
             }
             _ => client,
         };
-        let client = client.build().map_err(|error| network(url, error))?;
-        let request = fill(client.request(method, url.clone()));
-        request.send().await.map_err(|error| network(url, error))
+        client.build().map_err(|error| network(url, error))
     }
 }
 
@@ -158,7 +161,12 @@ mod tests {
 
     #[tokio::test]
     async fn a_name_that_resolves_to_this_machine_is_not_public() {
-        let found = public_addresses(&Url::parse("https://localhost/").unwrap()).await;
+        let http = Http {
+            reach: Reach::new(&Url::parse("https://mcp.example/").unwrap(), None),
+            ca: None,
+        };
+        let url = Url::parse("https://localhost/").unwrap();
+        let found = http.client(Route::IfPublic, &url).await;
         assert!(matches!(found, Err(Error::OutOfReach { .. })));
     }
 }
