@@ -67,7 +67,7 @@ impl Entry {
                 .next()
                 .and_then(|port| port.parse().ok());
             let host = url.host_str().unwrap_or_default();
-            let is_local = matches!(host, "localhost" | "127.0.0.1" | "[::1]");
+            let is_local = pinhold_system::is_loopback(host);
             let is_ours = |allowed: &String| allowed == host || allowed == url.authority();
             is_local && url.port() == port || config.serve.allowed_hosts.iter().any(is_ours)
         })

@@ -48,7 +48,7 @@ pub struct Remote {
     pub url: Url,
     /// Valid header names, with values that are free of control characters.
     pub headers: Vec<(String, String)>,
-    /// For `pinhold_system::tls_config`.
+    /// For `pinhold_system::tls::client_config`.
     pub ca: Option<PathBuf>,
 }
 

@@ -7,6 +7,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use http::header::{HOST, ORIGIN};
 use http::uri::Authority;
+use pinhold_system::is_loopback;
 use url::Url;
 
 use crate::problem::Problem;
@@ -54,10 +55,6 @@ pub fn is_cross_origin(request: &Request, public_url: Option<&Url>) -> bool {
         let public = public_url.map(|url| url.origin().ascii_serialization());
         authority != request.header(HOST) && public.as_deref() != Some(origin)
     })
-}
-
-pub fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost") || address(host).is_some_and(|it| it.is_loopback())
 }
 
 fn address(host: &str) -> Option<IpAddr> {

@@ -148,7 +148,8 @@ async fn metrics(context: &Context<'_>) -> Result<Reply, Problem> {
         console, config, ..
     } = context;
     let public_host = console.public_url.as_ref().and_then(url::Url::host_str);
-    let has_proxy = config.serve.tls_ends_at_proxy || !public_host.is_none_or(hosts::is_loopback);
+    let has_proxy =
+        config.serve.tls_ends_at_proxy || !public_host.is_none_or(pinhold_system::is_loopback);
     let allowed = match &config.console.metrics_token {
         Some(token) => {
             let token = config.expand("console.metrics_token", token)?;

@@ -10,7 +10,7 @@ use rustls::pki_types::{CertificateDer, TrustAnchor, UnixTime};
 use webpki::{EndEntityCert, KeyUsage};
 
 use crate::jws::Signers;
-use crate::{Error, Rejection, svid, tls};
+use crate::{Error, Rejection, svid};
 
 const LONGEST_CHAIN: usize = 6;
 
@@ -54,7 +54,9 @@ impl Bundles {
         let id = id_of(leaf).ok_or(Rejection::Malformed)?;
         let anchors = (self.anchors.get(id.trust_domain())).ok_or(Rejection::Untrusted)?;
         let leaf = EndEntityCert::try_from(leaf).map_err(|_| Rejection::Malformed)?;
-        let algorithms = tls::PROVIDER.signature_verification_algorithms.all;
+        let algorithms = pinhold_system::tls::PROVIDER
+            .signature_verification_algorithms
+            .all;
         let at = UnixTime::since_unix_epoch(Duration::from_secs(at));
         match leaf.verify_for_usage(algorithms, anchors, intermediates, at, usage, None, None) {
             Ok(_) => Ok(id),

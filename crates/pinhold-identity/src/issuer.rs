@@ -5,17 +5,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::RwLock;
+use pinhold_system::http;
 use reqwest::RequestBuilder;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use url::{Host, Url};
+use url::Url;
 
 use crate::Rejection;
 use crate::jwt::{Claims, Keys};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-const MAX_REPLY: usize = 1024 * 1024;
 /// Strangers' tokens cause no more fetches than one in this time.
 const PAUSE: Duration = Duration::from_secs(5);
 const REFRESH_AFTER: Duration = Duration::from_mins(5);
@@ -96,7 +96,7 @@ impl Issuer {
     }
 
     async fn discover(&self) -> Result<Fetched, String> {
-        let client = pinhold_system::http_client(None).map_err(|it| it.to_string())?;
+        let client = http::client(None).map_err(|it| it.to_string())?;
         let client = (client.timeout(TIMEOUT).build()).map_err(|it| it.to_string())?;
         let base = self.url.trim_end_matches('/');
         let at = |address: String| fetch::<Discovery>("discovery document", client.get(address));
@@ -129,35 +129,22 @@ pub(crate) fn well_known(url: &Url, name: &str) -> Url {
 }
 
 pub(crate) fn is_private_enough(url: &Url) -> bool {
-    url.scheme() == "https" || is_loopback(url)
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
+    url.scheme() == "https" || http::is_local(url)
 }
 
 /// Gets one of an issuer's JSON documents, over HTTPS or loopback.
 pub async fn fetch<T: DeserializeOwned>(what: &str, request: RequestBuilder) -> Result<T, String> {
     let fail = |cause: &dyn Display| format!("its {what} could not be fetched ({cause})");
-    let broken = |error: reqwest::Error| fail(&error.without_url());
+    let broken = |error| fail(&http::cause(error));
     let (client, request) = request.build_split();
     let request = request.map_err(broken)?;
     if !is_private_enough(request.url()) {
         return Err(fail(&"the address is not HTTPS"));
     }
     let mut reply = client.execute(request).await.map_err(broken)?;
-    let mut body = Vec::new();
-    while let Some(chunk) = reply.chunk().await.map_err(broken)? {
-        body.extend_from_slice(&chunk);
-        if body.len() > MAX_REPLY {
-            return Err(fail(&"the reply is over 1 MiB"));
-        }
-    }
+    let body = http::body(&mut reply, 1 << 20)
+        .await
+        .map_err(|it| fail(&it))?;
     if !reply.status().is_success() {
         let said: Value = serde_json::from_slice(&body).unwrap_or_default();
         let code = said["error"].as_str().unwrap_or_default();

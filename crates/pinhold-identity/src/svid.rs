@@ -7,7 +7,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 
-use crate::{bundle, jws, tls};
+use crate::{bundle, jws};
 
 pub struct Svid {
     pub id: SpiffeId,
@@ -33,7 +33,7 @@ pub(crate) fn certified(
     chain: Vec<CertificateDer<'static>>,
     key: PrivateKeyDer<'static>,
 ) -> Result<Arc<CertifiedKey>, String> {
-    match CertifiedKey::from_der(chain, key, &tls::PROVIDER) {
+    match CertifiedKey::from_der(chain, key, &pinhold_system::tls::PROVIDER) {
         Ok(certified) => Ok(Arc::new(certified)),
         Err(rustls::Error::InconsistentKeys(_)) => Err("the key is not the certificate's".into()),
         Err(error) => Err(error.to_string()),

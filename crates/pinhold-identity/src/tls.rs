@@ -2,26 +2,22 @@
 //! authorities of that moment, so none is ever resumed.
 
 use std::fmt;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use pinhold_config::{Config, SpiffeId};
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use pinhold_system::tls::PROVIDER;
+use pinhold_system::verify_handshake_signatures;
+use rustls::client::danger::{ServerCertVerified, ServerCertVerifier};
 use rustls::client::{ResolvesClientCert, Resumption};
-use rustls::crypto::{self, CryptoProvider};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::server::{ClientHello, NoServerSessionStorage, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
-use rustls::{
-    ClientConfig, DigitallySignedStruct, DistinguishedName, ServerConfig, SignatureScheme,
-};
+use rustls::{ClientConfig, DistinguishedName, ServerConfig, SignatureScheme};
 use webpki::KeyUsage;
 
 use crate::watched::Watched;
 use crate::{Error, Identity, svid};
-
-pub(crate) static PROVIDER: LazyLock<Arc<CryptoProvider>> =
-    LazyLock::new(|| Arc::new(crypto::aws_lc_rs::default_provider()));
 
 /// Shows our identity, and accepts only a server with this id, whatever its host is called.
 pub fn client(identity: Arc<Identity>, server: SpiffeId) -> Result<ClientConfig, Error> {
@@ -99,35 +95,6 @@ impl ResolvesClientCert for Own {
     fn has_certs(&self) -> bool {
         true
     }
-}
-
-/// The proof that the peer holds its certificate's key, which both verifiers must ask for.
-macro_rules! verify_handshake_signatures {
-    () => {
-        fn verify_tls12_signature(
-            &self,
-            message: &[u8],
-            certificate: &CertificateDer<'_>,
-            signature: &DigitallySignedStruct,
-        ) -> Result<HandshakeSignatureValid, rustls::Error> {
-            let algorithms = &PROVIDER.signature_verification_algorithms;
-            crypto::verify_tls12_signature(message, certificate, signature, algorithms)
-        }
-
-        fn verify_tls13_signature(
-            &self,
-            message: &[u8],
-            certificate: &CertificateDer<'_>,
-            signature: &DigitallySignedStruct,
-        ) -> Result<HandshakeSignatureValid, rustls::Error> {
-            let algorithms = &PROVIDER.signature_verification_algorithms;
-            crypto::verify_tls13_signature(message, certificate, signature, algorithms)
-        }
-
-        fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-            (PROVIDER.signature_verification_algorithms).supported_schemes()
-        }
-    };
 }
 
 struct Expected(Arc<Identity>, SpiffeId);

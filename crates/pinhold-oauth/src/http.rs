@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use pinhold_system::http;
 use reqwest::header::{ACCEPT, LOCATION};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde::de::DeserializeOwned;
@@ -15,7 +16,6 @@ use crate::{Account, Error};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const LOOK_UP_TIMEOUT: Duration = Duration::from_secs(5);
-const MAX_BODY: usize = 1 << 20;
 const MAX_REDIRECTS: usize = 3;
 
 pub(crate) struct Http {
@@ -91,7 +91,7 @@ impl Http {
     async fn client(&self, route: Route, url: &Url) -> Result<reqwest::Client, Error> {
         // A server's `ca` is for hosts that the user named; its issuer is often a public one.
         let ca = self.ca.as_deref().filter(|_| route != Route::IfPublic);
-        let client = pinhold_system::http_client(ca)?.timeout(TIMEOUT);
+        let client = http::client(ca)?.timeout(TIMEOUT);
         let client = match (route, url.domain()) {
             (Route::Loopback, _) => client.no_proxy(),
             (Route::IfPublic, Some(host)) => {
@@ -125,20 +125,9 @@ fn accept_json(request: RequestBuilder) -> RequestBuilder {
 }
 
 async fn read(mut response: Response, url: &Url) -> Result<Reply, Error> {
-    let mut body = Vec::new();
-    while let Some(chunk) = response
-        .chunk()
+    let body = http::body(&mut response, 1 << 20)
         .await
-        .map_err(|error| network(url, error))?
-    {
-        body.extend_from_slice(&chunk);
-        if body.len() > MAX_BODY {
-            return Err(Error::Protocol(format!(
-                "{} sent a reply of over 1 MiB",
-                origin(url)
-            )));
-        }
-    }
+        .map_err(|cause| unreached(url, &cause))?;
     Ok(Reply {
         status: response.status(),
         body,
@@ -146,12 +135,13 @@ async fn read(mut response: Response, url: &Url) -> Result<Reply, Error> {
 }
 
 fn network(url: &Url, error: reqwest::Error) -> Error {
-    let error = error.without_url();
-    let first: &dyn std::error::Error = &error;
-    let root = std::iter::successors(Some(first), |error| error.source()).last();
+    unreached(url, &http::cause(error))
+}
+
+fn unreached(url: &Url, cause: &str) -> Error {
     Error::Network {
         origin: origin(url),
-        cause: crate::error::shown(&root.unwrap_or(first).to_string()),
+        cause: crate::error::shown(cause),
     }
 }
 

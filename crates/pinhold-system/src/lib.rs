@@ -9,14 +9,15 @@ mod environment;
 mod error;
 mod files;
 mod folders;
+pub mod http;
 pub mod keyring;
 mod lock;
-mod net;
 pub mod process;
 mod shell;
 pub mod signal;
+pub mod tls;
 
-pub use address::is_public;
+pub use address::{is_loopback, is_public};
 pub use environment::{
     HOME_VARIABLE, base_environment, find_program, network_variables, random_bytes, user_name,
 };
@@ -27,5 +28,4 @@ pub use files::{
 };
 pub use folders::{app_settings_dir, canonical, config_dir, data_dir, home_dir};
 pub use lock::FileLock;
-pub use net::{http_client, tls_config};
 pub use shell::quoted;

@@ -12,7 +12,6 @@ use std::time::{Duration, SystemTime};
 
 use pinhold_config::Config;
 use reqwest::Url;
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use tokio::sync::{mpsc, oneshot};
 
 use context::Context;
@@ -66,17 +65,14 @@ impl Exporter {
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https"))
             .ok_or(Error::Endpoint)?;
-        let mut headers = HeaderMap::new();
+        let mut headers = Vec::new();
         for (name, value) in &settings.otlp_headers {
-            let value = config.expand("telemetry.otlp_headers", value)?;
-            let (Ok(key), Ok(mut value)) =
-                (HeaderName::try_from(name), HeaderValue::try_from(value))
-            else {
-                return Err(Error::Header(name.clone()));
-            };
-            value.set_sensitive(true);
-            headers.append(key, value);
+            headers.push((
+                name.clone(),
+                config.expand("telemetry.otlp_headers", value)?,
+            ));
         }
+        let headers = pinhold_system::http::headers(headers).map_err(Error::Header)?;
         let base = endpoint.path().trim_end_matches('/');
         // Vendors often hand out the address of one signal.
         let base = base.strip_suffix("/v1/traces").unwrap_or(base);
@@ -86,7 +82,7 @@ impl Exporter {
             url
         };
         let sender = Sender {
-            client: pinhold_system::http_client(None)?.build()?,
+            client: pinhold_system::http::client(None)?.build()?,
             headers,
             traces: url("traces"),
             logs: url("logs"),

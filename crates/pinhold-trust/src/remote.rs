@@ -10,7 +10,6 @@ mod web;
 use jiff::Timestamp;
 use pinhold_config::{Config, Exchange, Source, Template};
 use pinhold_core::{Asset, Kind, Manifest, Pins};
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
 use crate::{Reason, Refusal, Signed, Trust, VerifiedPins};
 use cache::Cached;
@@ -24,11 +23,7 @@ pub async fn fetch(
     trust: &Trust,
     seen: u64,
 ) -> Result<VerifiedPins, Refusal> {
-    let Some(source) = source_of(config, server) else {
-        return crate::load(config, server, trust, seen);
-    };
-    let copy = download(config, server, source, seen).await?;
-    admit(copy, server, source, trust, seen)
+    obtain(config, server, trust, seen, |_, _| Ok(())).await
 }
 
 /// As [`fetch`], and keeps good pins for [`load`](crate::load). A gateway calls this at its start
@@ -39,13 +34,23 @@ pub async fn refresh(
     trust: &Trust,
     seen: u64,
 ) -> Result<VerifiedPins, Refusal> {
+    let keep = |copy: &Cached, source: &Source| copy.write(config, server, source);
+    obtain(config, server, trust, seen, keep).await
+}
+
+async fn obtain(
+    config: &Config,
+    server: &str,
+    trust: &Trust,
+    seen: u64,
+    keep: impl FnOnce(&Cached, &Source) -> Result<(), pinhold_system::Error>,
+) -> Result<VerifiedPins, Refusal> {
     let Some(source) = source_of(config, server) else {
         return crate::load(config, server, trust, seen);
     };
     let copy = download(config, server, source, seen).await?;
     let pins = admit(copy.clone(), server, source, trust, seen)?;
-    let kept = copy.write(config, server, source);
-    kept.map_err(|error| Refusal::new(server, Reason::Unreadable(error)))?;
+    keep(&copy, source).map_err(|error| Refusal::new(server, Reason::Unreadable(error)))?;
     Ok(pins)
 }
 
@@ -130,16 +135,13 @@ async fn signed_file(
         .map(|url| expand("url", url))
         .transpose()?;
     let url = web::address(&address.unwrap_or_default())?;
-    let mut headers = HeaderMap::new();
+    let mut headers = Vec::new();
     for (name, value) in &source.headers {
-        let value = HeaderValue::try_from(expand(&format!("headers.{name}"), value)?);
-        let (Ok(name), Ok(value)) = (HeaderName::try_from(name), value) else {
-            return Err(FetchError::Other(
-                "`source.headers` holds what HTTP forbids".into(),
-            ));
-        };
-        headers.insert(name, value);
+        headers.push((name.clone(), expand(&format!("headers.{name}"), value)?));
     }
+    let forbidden =
+        |name| FetchError::Other(format!("{name:?} in `source.headers` is not valid HTTP"));
+    let headers = pinhold_system::http::headers(headers).map_err(forbidden)?;
     let pins = web
         .get("the pin file", url.clone(), headers.clone())
         .await?;

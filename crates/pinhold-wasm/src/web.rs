@@ -61,7 +61,8 @@ async fn send(proxy: Dialer, mut request: Request<WasiBody>) -> Result<Answer, E
     }
     let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned())
         .map_err(|_| Error::HttpRequestUriInvalid)?;
-    let settings = pinhold_system::tls_config(None).map_err(|_| Error::ConfigurationError)?;
+    let settings =
+        pinhold_system::tls::client_config(None).map_err(|_| Error::ConfigurationError)?;
     let secured = TlsConnector::from(Arc::new(settings)).connect(name, stream);
     exchange(secured.await.map_err(Error::Tls)?, request).await
 }

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, bail};
 use pinhold_config::Config;
+use pinhold_system::http;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use url::Url;
@@ -11,7 +12,6 @@ use url::Url;
 const KEY_VARIABLE: &str = "PINHOLD_MODEL_KEY";
 /// A local model on a small machine is slow.
 const PATIENCE: Duration = Duration::from_secs(300);
-const LARGEST_REPLY: usize = 4 << 20;
 const NEXT_STEP: &str = "check its address (it usually ends in /v1), its name and its key";
 
 #[derive(clap::Args)]
@@ -74,9 +74,7 @@ impl Model {
             "{}/chat/completions",
             if base.is_empty() { "/v1" } else { base }
         ));
-        let client = pinhold_system::http_client(None)?
-            .timeout(PATIENCE)
-            .build()?;
+        let client = http::client(None)?.timeout(PATIENCE).build()?;
         Ok(Self {
             client,
             url,
@@ -122,22 +120,9 @@ impl Model {
         if let Some(key) = &self.key {
             post = post.bearer_auth(key);
         }
-        // The address may hold a key, so no message quotes it.
-        let unreachable = |error: reqwest::Error| {
-            anyhow!(
-                "the model did not answer ({:#}); {NEXT_STEP}",
-                anyhow::Error::from(error.without_url())
-            )
-        };
-        let mut response = post.send().await.map_err(unreachable)?;
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
-            ensure!(
-                body.len() + chunk.len() <= LARGEST_REPLY,
-                "the model's reply is over 4 MiB; {NEXT_STEP}"
-            );
-            body.extend_from_slice(&chunk);
-        }
+        let failed = |cause| anyhow!("the model did not answer ({cause}); {NEXT_STEP}");
+        let mut response = post.send().await.map_err(http::cause).map_err(failed)?;
+        let body = http::body(&mut response, 4 << 20).await.map_err(failed)?;
         let mut reply: Value = serde_json::from_slice(&body).unwrap_or_default();
         if !response.status().is_success() {
             let mut said = reply["error"]["message"]

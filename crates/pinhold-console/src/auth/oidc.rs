@@ -63,7 +63,7 @@ impl<'a> Provider<'a> {
         let expand = |key, value| config.expand(&format!("console.oidc.{key}"), value);
         let issuer = expand("issuer", &settings.issuer)?;
         let issuer = issuer.trim_end_matches('/');
-        let client = pinhold_system::http_client(None).map_err(Problem::internal)?;
+        let client = pinhold_system::http::client(None).map_err(Problem::internal)?;
         let client = client.timeout(TIMEOUT).build().map_err(Problem::internal)?;
         let address = format!("{issuer}/.well-known/openid-configuration");
         let discovered: Discovery = fetch("discovery document", client.get(address)).await?;

@@ -11,6 +11,7 @@ use pinhold_core::visible;
 use pinhold_identity::{Error, Identity, now};
 use pinhold_json::{Doc, Raw};
 use pinhold_mcp::Payload;
+use pinhold_system::http::{body, cause};
 use tokio::sync::mpsc;
 
 use super::proofs::Proofs;
@@ -90,7 +91,7 @@ impl Panel {
                 .filter(|it| it.scheme() == "https");
             let url = url.ok_or_else(|| Error::setting(SETTING, "must be an https address"))?;
             let tls = pinhold_identity::tls::client(identity.clone(), auditor.spiffe_id.clone())?;
-            let client = pinhold_system::http_client(None)?.tls_backend_preconfigured(tls);
+            let client = pinhold_system::http::client(None)?.tls_backend_preconfigured(tls);
             members.push(Arc::new(Member {
                 id: auditor.spiffe_id.clone(),
                 url,
@@ -165,23 +166,12 @@ impl Panel {
 
 impl Member {
     async fn fetch(&self, ballot: Bytes, deadline: Duration) -> Result<String, String> {
-        let broken = |error: reqwest::Error| {
-            let error = error.without_url();
-            let causes =
-                std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
-            causes.last().map(ToString::to_string).unwrap_or_default()
-        };
         let request = self.client.post(self.url.clone()).timeout(deadline);
         let request = request
             .header(CONTENT_TYPE, "application/json")
             .body(ballot);
-        let (mut response, mut body) = (request.send().await.map_err(broken)?, Vec::new());
-        while let Some(chunk) = response.chunk().await.map_err(broken)? {
-            body.extend_from_slice(&chunk);
-            if body.len() > LARGEST_ANSWER {
-                return Err("its answer is over 64 KiB".into());
-            }
-        }
+        let mut response = request.send().await.map_err(cause)?;
+        let body = body(&mut response, LARGEST_ANSWER).await?;
         if !response.status().is_success() {
             let said = String::from_utf8_lossy(&body);
             return Err(format!("HTTP {}: {:.200}", response.status(), said.trim()));

@@ -9,7 +9,6 @@ pub mod survey;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use http::{HeaderMap, HeaderName, HeaderValue};
 use pinhold_config::{Config, Protocol, Resolved, Server};
 use pinhold_mcp::upstream::{Fault, Remote, Target};
 use pinhold_mcp::{Era, Limits};
@@ -128,14 +127,10 @@ impl Route {
 }
 
 fn remote(resolved: pinhold_config::Remote) -> Result<Remote, Fault> {
-    let mut headers = HeaderMap::new();
-    for (name, value) in resolved.headers {
-        let name = HeaderName::try_from(name).map_err(unreachable)?;
-        let mut value = HeaderValue::from_bytes(value.as_bytes()).map_err(unreachable)?;
-        value.set_sensitive(true);
-        headers.insert(name, value);
-    }
-    let tls = pinhold_system::tls_config(resolved.ca.as_deref()).map_err(unreachable)?;
+    let headers = pinhold_system::http::headers(resolved.headers);
+    let headers =
+        headers.map_err(|name| unreachable(format!("its header {name:?} is not valid HTTP")))?;
+    let tls = pinhold_system::tls::client_config(resolved.ca.as_deref()).map_err(unreachable)?;
     Ok(Remote {
         url: resolved.url,
         headers,

@@ -7,7 +7,7 @@ use lettre::transport::smtp::response::Category;
 use lettre::{AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
 use pinhold_config::Email;
 use pinhold_core::visible;
-use url::{Host, Url};
+use url::Url;
 
 use crate::letter::Letter;
 use crate::notifier::{print_line, text};
@@ -70,18 +70,7 @@ pub(super) async fn send(
 /// Plain `smtp://` must upgrade to TLS, unless it stays on this machine or says `?tls=none`.
 fn secured(url: &str) -> Result<Url, String> {
     let mut url = Url::parse(url).map_err(|error| format!("approvals.email.smtp: {error}"))?;
-    let local = match url.host() {
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        // Under this scheme an IPv4 address is parsed as a name.
-        Some(host) => {
-            let host = host.to_string();
-            host == "localhost"
-                || host
-                    .parse()
-                    .is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
-        }
-        None => false,
-    };
+    let local = pinhold_system::http::is_local(&url);
     match url.query() {
         Some("tls=none") => url.set_query(None),
         None | Some("") if url.scheme() == "smtp" && !local => url.set_query(Some("tls=required")),

@@ -123,7 +123,7 @@ impl Notifier {
         body: String,
     ) -> Result<(), Failure> {
         let client = self.0.http.get_or_init(|| {
-            let builder = pinhold_system::http_client(None).map_err(text)?;
+            let builder = pinhold_system::http::client(None).map_err(text)?;
             builder.build().map_err(text)
         });
         let mut request = client.as_ref().map_err(text)?.post(url);
@@ -136,7 +136,7 @@ impl Notifier {
         match request.send().await {
             Ok(response) if response.status().is_success() => Ok(()),
             Ok(response) => Err(refusal(response).await),
-            Err(error) => Err(root_cause(&error.without_url()).into()),
+            Err(error) => Err(pinhold_system::http::cause(error).into()),
         }
     }
 }
@@ -154,8 +154,4 @@ async fn refusal(mut response: reqwest::Response) -> Failure {
     }
     let wait = Duration::from_secs(seconds.unwrap_or(0)).min(LONGEST_WAIT);
     Failure { cause, wait }
-}
-
-fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }

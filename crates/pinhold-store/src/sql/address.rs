@@ -85,12 +85,7 @@ fn take_parameter(url: &str, start: &str) -> (String, Option<String>) {
 
 fn is_local(host: &Host) -> bool {
     match host {
-        Host::Tcp(name) => {
-            name == "localhost"
-                || name
-                    .parse()
-                    .is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
-        }
+        Host::Tcp(name) => pinhold_system::is_loopback(name),
         #[cfg(unix)]
         Host::Unix(_) => true,
     }

@@ -28,7 +28,7 @@ pub(super) struct Stream(tokio_rustls::client::TlsStream<Socket>, bool);
 
 impl Tls {
     pub fn new(ca: Option<&Path>, binds: bool) -> Result<Self> {
-        let mut config = pinhold_system::tls_config(ca)?;
+        let mut config = pinhold_system::tls::client_config(ca)?;
         config.alpn_protocols = vec![b"postgresql".to_vec()];
         Ok(Self {
             connector: Arc::new(config).into(),

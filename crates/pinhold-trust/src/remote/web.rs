@@ -1,13 +1,13 @@
 //! Downloads with limits. No message holds an address, since its query may be a credential.
 
-use std::error::Error as _;
 use std::path::Path;
 use std::time::Duration;
 
 use pinhold_core::visible;
+use pinhold_system::http;
 use reqwest::header::{HeaderMap, LOCATION};
 use reqwest::{Client, RequestBuilder, Response};
-use url::{Host, Url};
+use url::Url;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_REDIRECTS: usize = 5;
@@ -39,18 +39,12 @@ pub(super) fn onward(base: &Url, link: &str) -> Result<Url, FetchError> {
 }
 
 fn is_plain_loopback(url: &Url) -> bool {
-    url.scheme() == "http"
-        && match url.host() {
-            Some(Host::Domain(name)) => name == "localhost",
-            Some(Host::Ipv4(ip)) => ip.is_loopback(),
-            Some(Host::Ipv6(ip)) => ip.is_loopback(),
-            None => false,
-        }
+    url.scheme() == "http" && http::is_local(url)
 }
 
 impl Web {
     pub fn new(ca: Option<&Path>) -> Result<Self, FetchError> {
-        let builder = pinhold_system::http_client(ca);
+        let builder = http::client(ca);
         let builder = builder.map_err(|error| FetchError::Other(error.to_string()))?;
         let client = builder.timeout(TIMEOUT).build();
         client.map(Self).map_err(failed("a client"))
@@ -101,27 +95,17 @@ async fn text(what: &'static str, mut response: Response) -> Result<String, Fetc
         let status = response.status().as_u16();
         return Err(FetchError::Status { what, status });
     }
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(failed(what))? {
-        if body.len() + chunk.len() > MAX_MIB << 20 {
-            return Err(FetchError::Other(format!(
-                "{what} is larger than {MAX_MIB} MiB"
-            )));
-        }
-        body.extend_from_slice(&chunk);
-    }
+    let body = http::body(&mut response, MAX_MIB << 20)
+        .await
+        .map_err(|cause| failure(what, &cause))?;
     let text = pinhold_system::decode_text(&body, Path::new(what));
     text.map_err(|_| FetchError::Other(format!("{what} is not UTF-8 text")))
 }
 
 fn failed(what: &'static str) -> impl FnOnce(reqwest::Error) -> FetchError {
-    move |error| {
-        let error = error.without_url();
-        let root = std::iter::successors(error.source(), |it| (*it).source()).last();
-        let cause = root.map_or_else(|| error.to_string(), ToString::to_string);
-        FetchError::Other(format!(
-            "the request for {what} failed: {}",
-            visible(&cause)
-        ))
-    }
+    move |error| failure(what, &http::cause(error))
+}
+
+fn failure(what: &str, cause: &str) -> FetchError {
+    FetchError::Other(format!("the request for {what} failed: {}", visible(cause)))
 }

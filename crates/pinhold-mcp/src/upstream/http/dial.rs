@@ -12,7 +12,7 @@ use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
-use url::{Host, Position, Url};
+use url::{Position, Url};
 
 use super::bad_url;
 use crate::backlog::Backlog;
@@ -38,11 +38,7 @@ impl Dialer {
             .ascii_serialization()
             .parse()
             .map_err(|_| bad_url())?;
-        let local = match url.host().ok_or_else(bad_url)? {
-            Host::Domain(name) => name == "localhost",
-            Host::Ipv4(address) => address.is_loopback(),
-            Host::Ipv6(address) => address.is_loopback(),
-        };
+        let local = pinhold_system::http::is_local(url);
         let proxy = (!local)
             .then(|| Matcher::from_env().intercept(&origin))
             .flatten();

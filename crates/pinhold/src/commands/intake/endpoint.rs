@@ -1,10 +1,8 @@
 //! What the configuration says about how a server is run or reached. No variable is expanded.
 
-use std::net::IpAddr;
-
 use pinhold_adopt::package::Package;
 use pinhold_config::{Server, Template};
-use url::{Host, Url};
+use url::Url;
 
 use super::report::{Check, Status};
 use crate::output::count;
@@ -44,12 +42,7 @@ pub fn transport(server: &Server) -> Check {
         .expand_with(|_| Some("variable".into()))
         .ok()
         .and_then(|url| Url::parse(&url).ok());
-    let local = match url.as_ref().and_then(Url::host) {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => IpAddr::from(address).is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    };
+    let local = url.as_ref().is_some_and(pinhold_system::http::is_local);
     let (status, channel) = match url.as_ref().map(Url::scheme) {
         Some("https") => (Status::Ok, "HTTPS."),
         Some(_) if local => (Status::Ok, "Plain HTTP on this machine."),
