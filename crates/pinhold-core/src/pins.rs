@@ -17,7 +17,6 @@ pub use difference::{Difference, PinChange};
 pub use read::FormatError;
 pub use variant::Variant;
 
-use crate::definition::page_definition;
 use crate::{Class, Era, Kind};
 
 /// The version of the pin format that this build writes, and the newest that it reads.
@@ -118,15 +117,6 @@ impl Pins {
         self.items.get_mut(&kind)?.remove(name)
     }
 
-    /// The `serverInfo` to serve: the pinned identity with the pinned version.
-    pub fn server_info(&self) -> Option<Value> {
-        let pin = self.of_kind(Kind::Identity).next()?;
-        let mut members = pin.first.definition.as_object()?.clone();
-        let version = self.version.clone().unwrap_or_default();
-        members.insert("version".into(), version.into());
-        Some(Value::Object(members))
-    }
-
     /// The capabilities of `era`, or else of the other. Pins that were made without the server
     /// have none, so theirs follow from what is pinned.
     pub fn capabilities_in(&self, era: Era) -> Value {
@@ -149,12 +139,6 @@ impl Pins {
     pub fn instructions(&self) -> Option<&str> {
         let pin = self.of_kind(Kind::Instructions).next()?;
         pin.first.definition.as_str()
-    }
-
-    /// Whether the `contents` that `resources/read` returned are an approved form of that page.
-    pub fn page_matches(&self, uri: &str, contents: &Value) -> bool {
-        self.get(Kind::Page, uri)
-            .is_some_and(|pin| pin.matching(&page_definition(uri, contents)).is_some())
     }
 
     /// Makes these the next pins: gives them a serial above `floor`, and credits that serial with

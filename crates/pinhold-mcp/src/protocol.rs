@@ -17,7 +17,6 @@ pub mod meta {
     pub const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
     pub const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
     pub const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
-    pub const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
     pub const PROGRESS_TOKEN: &str = "progressToken";
 }
 

@@ -117,9 +117,11 @@ pub(crate) fn command(config: &Config, words: &[&str]) -> String {
         let path = visible(&config.path().to_string_lossy()).to_string();
         words.extend(["--config".to_owned(), path]);
     }
-    // Only a NUL cannot be quoted, and `visible` has marked any.
-    let quoted = shlex::try_join(words.iter().map(String::as_str));
-    format!("pinhold {}", quoted.unwrap_or_default())
+    let words: Vec<_> = words
+        .iter()
+        .map(|word| pinhold_system::quoted(word))
+        .collect();
+    format!("pinhold {}", words.join(" "))
 }
 
 #[cfg(test)]

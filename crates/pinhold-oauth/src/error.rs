@@ -5,7 +5,7 @@ use pinhold_core::visible;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// Only a person can mend this. It is never a sign of drift.
-    #[error("`{server}` needs a login; run `pinhold login {}`", argument(.server))]
+    #[error("`{server}` needs a login; run `pinhold login {}`", pinhold_system::quoted(.server))]
     NeedsLogin { server: String },
     #[error("`{server}` refused the Authorization header in its `headers`; check that token")]
     HeaderRefused { server: String },
@@ -45,14 +45,6 @@ impl Error {
 /// A peer's text, fit for a message.
 pub(crate) fn shown(text: &str) -> String {
     visible(&text.chars().take(200).collect::<String>()).to_string()
-}
-
-/// A server's name may hold spaces, but never a quote.
-fn argument(server: &str) -> String {
-    match server.contains(' ') {
-        true => format!("'{server}'"),
-        false => server.to_owned(),
-    }
 }
 
 fn detail(description: &str) -> String {

@@ -191,18 +191,6 @@ impl Store {
         self.on_marks(access, read).await
     }
 
-    /// The marks that have one of these hashes.
-    pub async fn find_marks(&self, hashes: Vec<MarkHash>) -> Result<Vec<Mark>> {
-        let find = move |db: &mut dyn Db| {
-            let (sql, mut found) = (format!("{SELECT} WHERE hash = ?1"), Vec::new());
-            for hash in hashes {
-                found.extend(db.query(&sql, params![hash])?);
-            }
-            found.iter().map(mark).collect()
-        };
-        self.on_marks(Access::Read, find).await
-    }
-
     async fn on_marks<T: Send + 'static>(
         &self,
         access: Access,

@@ -111,10 +111,10 @@ impl Exporter {
         )
     }
 
-    /// Sends a log record that belongs to no request, such as a signal.
+    /// Sends a log record, such as a signal.
     pub fn log(&self, level: Level, event: &'static str, attributes: &[(&'static str, &str)]) {
         if let Some(active) = &self.0 {
-            active.log(level, event, attributes, None);
+            active.log(level, event, attributes);
         }
     }
 
@@ -131,7 +131,7 @@ impl Exporter {
 }
 
 impl Active {
-    fn log(&self, level: Level, event: &str, attributes: &[(&str, &str)], of: Option<Context>) {
+    fn log(&self, level: Level, event: &str, attributes: &[(&str, &str)]) {
         let (number, name) = match level {
             Level::Info => (9, "INFO"),
             Level::Warning => (13, "WARN"),
@@ -147,10 +147,7 @@ impl Active {
         for (key, value) in attributes {
             record.attribute(6, key, value);
         }
-        if let Some(context) = of {
-            record.bytes(9, &context.trace.to_be_bytes());
-            record.bytes(10, &context.span.to_be_bytes());
-        }
+
         let _ = self.queue.try_send(Item::Log(record.0));
     }
 }
@@ -224,14 +221,6 @@ impl Span {
             record.nested(15, |status| {
                 status.text(2, reason).number(3, STATUS_ERROR);
             });
-        }
-    }
-
-    /// Sends a log record tied to this request, whether or not its trace is sampled.
-    pub fn log(&self, level: Level, event: &'static str, attributes: &[(&'static str, &str)]) {
-        if let Some(open) = &self.0 {
-            open.exporter
-                .log(level, event, attributes, Some(open.context));
         }
     }
 

@@ -55,11 +55,7 @@ impl Refusal {
 
     /// What a person can do about it. This is not for a model to read.
     pub fn next_step(&self) -> String {
-        let plain = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
-        let server = match self.server.chars().all(plain) {
-            true => self.server.clone(),
-            false => format!("'{}'", self.server),
-        };
+        let server = pinhold_system::quoted(&self.server);
         let (pin, sign) = (
             format!("`pinhold pin {server}`"),
             format!("`pinhold sign {server}`"),

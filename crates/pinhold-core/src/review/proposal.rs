@@ -132,10 +132,6 @@ impl Proposal {
         allowed
     }
 
-    pub fn choice(&self) -> Choice {
-        self.choice
-    }
-
     pub fn is_taken(&self) -> bool {
         self.choice != Choice::Skip
     }

@@ -110,8 +110,6 @@ fn changed_text_around_the_tools_is_drift_and_a_new_version_is_not() {
     let served = comparison.items.iter().filter_map(|it| it.serve.as_ref());
     let served: Vec<String> = served.map(ToString::to_string).collect();
     assert_eq!(served, [r#"{"name":"crm"}"#, r#""Old.""#]);
-    assert!(pins.page_matches("ui://p", &server("1", "Old.").pages[0].1));
-    assert!(!pins.page_matches("ui://p", &changed.pages[0].1));
 }
 
 #[test]

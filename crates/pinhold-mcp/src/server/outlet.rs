@@ -111,10 +111,6 @@ impl Outlet {
         self.0.mailbox.post(Payload::notification(method, params));
     }
 
-    pub fn wants_progress(&self) -> bool {
-        self.0.round.lock().progress_token.is_some()
-    }
-
     /// The least severe log message that the caller asked for, if it asked.
     pub fn log_level(&self) -> Option<LogLevel> {
         match self.client().era() {

@@ -222,7 +222,8 @@ async fn marks_keep_their_first_origin_across_configurations() {
     let (_, cursor) = two.marks_since(0).await.unwrap();
 
     two.add_marks("db", marks(0..100), 3).await.unwrap();
-    let first = two.find_marks(vec![[0; 16], [1; 16]]).await.unwrap();
+    let (mut first, _) = two.marks_since(0).await.unwrap();
+    first.retain(|mark| mark.hash[0] <= 1);
     assert_eq!(first.len(), 1);
     assert_eq!((&*first[0].config, first[0].probe), ("one", u64::MAX));
     let (later, _) = one.marks_since(cursor).await.unwrap();
