@@ -217,6 +217,9 @@ fn observe(proposal: &mut Proposal, pin: Option<&Pin>, era: Era, listings: &[&[C
     let mut fresh: Vec<&Value> = Vec::new();
     let mut as_pinned = None;
     for live in listings.iter().copied().flatten() {
+        if fresh.last() == Some(&&**live) {
+            continue;
+        }
         if let Some(variant) = pin.and_then(|pin| pin.matching(live)) {
             proposal.seen.push(variant.hash);
             as_pinned = Some(&**live);

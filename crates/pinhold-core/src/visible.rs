@@ -30,9 +30,11 @@ pub fn visible_lines(text: &str) -> Visible<'_> {
 }
 
 /// Whether `c` is a control, has no glyph, reorders text, or passes for a plain space.
+#[inline]
 pub fn is_hidden(c: char) -> bool {
     c.is_control()
-        || matches!(c,
+        || !c.is_ascii()
+            && matches!(c,
             '\u{a0}' | '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{1680}'
             | '\u{17b4}' | '\u{17b5}' | '\u{180b}'..='\u{180f}' | '\u{2000}'..='\u{200f}'
             | '\u{2028}'..='\u{202f}' | '\u{205f}'..='\u{206f}' | '\u{2800}' | '\u{3164}'
@@ -45,17 +47,19 @@ pub fn is_hidden(c: char) -> bool {
 /// JSON text with the hidden characters in its strings written as `\u` escapes. It means the same.
 pub fn escape_hidden(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len());
-    for c in json.chars() {
-        // Inside a string these are escapes already, so any that are left are layout.
-        if c < ' ' || !is_hidden(c) {
-            escaped.push(c);
-            continue;
-        }
+    let mut copied = 0;
+    // Inside a string the first controls are escapes already, so any that are left are layout.
+    for (at, c) in json
+        .char_indices()
+        .filter(|&(_, c)| c > '~' && is_hidden(c))
+    {
+        escaped += &json[copied..at];
         for unit in c.encode_utf16(&mut [0; 2]) {
             escaped += &format!("\\u{unit:04x}");
         }
+        copied = at + c.len_utf8();
     }
-    escaped
+    escaped + &json[copied..]
 }
 
 /// The ASCII letter that a Unicode tag character spells. Models read these; people see nothing.

@@ -1,5 +1,7 @@
 //! A JSON tree that keeps key order and number text, so that it writes back what it read.
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
 
 use crate::{DEFAULT_DEPTH, Doc, Error, Kind, Number, Object};
@@ -142,9 +144,14 @@ impl Value {
     }
 }
 
-fn steps(pointer: &str) -> Option<impl Iterator<Item = String>> {
+fn steps(pointer: &str) -> Option<impl Iterator<Item = Cow<'_, str>>> {
     let mut steps = pointer.split('/');
-    (steps.next() == Some("")).then(|| steps.map(|step| step.replace("~1", "/").replace("~0", "~")))
+    (steps.next() == Some("")).then(|| {
+        steps.map(|step| match step.contains('~') {
+            true => step.replace("~1", "/").replace("~0", "~").into(),
+            false => step.into(),
+        })
+    })
 }
 
 /// RFC 6901 allows neither a sign nor leading zeros.

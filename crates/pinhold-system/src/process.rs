@@ -76,6 +76,12 @@ pub fn standard_streams() -> (Input, Output) {
     )
 }
 
+/// Lets a child write more at a time, which spares large messages most of their task switches.
+/// It is not for every child: Linux limits what all of a user's pipes may hold.
+pub fn widen(output: &ChildStdout) {
+    platform::widen(output);
+}
+
 /// Lets this process hold as many sockets as the system allows it.
 pub fn raise_open_file_limit() {
     platform::raise_open_file_limit();
@@ -169,10 +175,18 @@ mod platform {
             return None;
         }
         Some(match duplicate(io::stdout())? {
-            (fd, FileType::Fifo) => Box::new(pipe::Sender::from_owned_fd(fd).ok()?),
+            (fd, FileType::Fifo) => {
+                widen(&fd);
+                Box::new(pipe::Sender::from_owned_fd(fd).ok()?)
+            }
             (fd, FileType::Socket) => Box::new(socket(fd)?),
             _ => return None,
         })
+    }
+
+    pub fn widen(_pipe: impl AsFd) {
+        #[cfg(target_os = "linux")]
+        let _ = rustix::pipe::fcntl_setpipe_size(_pipe, 256 << 10);
     }
 
     fn duplicate(stream: impl AsFd) -> Option<(OwnedFd, FileType)> {
@@ -220,6 +234,8 @@ mod platform {
     pub fn polled_output() -> Option<super::Output> {
         None
     }
+
+    pub fn widen<T>(_: T) {}
 
     pub fn raise_open_file_limit() {}
 }

@@ -1,13 +1,13 @@
 //! The words that the classifier knows, in their plain form.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::OnceLock;
 
 /// A list of words, separated by white space.
 pub(super) struct Words {
     list: &'static str,
     /// Each word, and its forms in "s", to the plain word.
-    forms: OnceLock<BTreeMap<String, &'static str>>,
+    forms: OnceLock<HashMap<String, &'static str>>,
 }
 
 const fn words(list: &'static str) -> Words {

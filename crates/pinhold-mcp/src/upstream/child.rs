@@ -4,9 +4,9 @@ use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::Duration;
 
-use pinhold_system::process::{Child, Pipes};
+use pinhold_system::process::{Child, Pipes, widen};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::process::Command;
+use tokio::process::{ChildStdout, Command};
 use tokio::sync::mpsc;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -18,6 +18,7 @@ use crate::backlog::Backlog;
 use crate::lines::{Line, Lines};
 
 const QUEUED_MESSAGES: usize = 32;
+const USUAL_PIPE: usize = 64 << 10;
 const LAST_REPLIES: Duration = Duration::from_millis(500);
 const LAST_WORDS: usize = 2048;
 
@@ -87,11 +88,17 @@ async fn supervise(
     wire.end(Fault::Exited { status, last_words }).await;
 }
 
-async fn read(wire: &Arc<Wire>, output: &mut (impl AsyncRead + Unpin)) {
+async fn read(wire: &Arc<Wire>, output: &mut ChildStdout) {
     let mut lines = Lines::new(wire.limits.message);
+    let mut narrow = true;
     while let Some(line) = lines.read(output).await {
         match line {
-            Line::Whole(line) => wire.receive(line).await,
+            Line::Whole(line) => {
+                if line.len() > USUAL_PIPE && std::mem::take(&mut narrow) {
+                    widen(output);
+                }
+                wire.receive(line).await;
+            }
             Line::TooLong(salvage) => wire.fail(&salvage, Fault::TooLarge(wire.limits.message)),
         }
     }
