@@ -58,13 +58,19 @@ fn fold(c: char) -> char {
 #[inline(always)]
 fn twins(text: &[u8], nodes: &[Node], object: u32, folded: bool) -> Option<(u32, u32)> {
     let mut seen = [0; FEW];
+    // A bit for each key's length and last letter. Most keys are told apart by that alone.
+    let mut shapes = 0_u64;
     for (count, index) in keys(nodes, object).enumerate() {
         let node = nodes[index as usize];
         let key = node.contents(text);
         if count == FEW || node.escaped || (folded && !key.is_ascii()) {
             return hashed_twins(text, nodes, object, folded);
         }
-        for &earlier in &seen[..count] {
+        let last = usize::from(text[node.end as usize - 2] | 0x20);
+        let shape = 1 << ((last + 11 * key.len()) % 64);
+        let alike = if shapes & shape == 0 { 0 } else { count };
+        shapes |= shape;
+        for &earlier in &seen[..alike] {
             let other = nodes[earlier as usize];
             if other.end - other.start == node.end - node.start {
                 let other = other.contents(text);

@@ -122,11 +122,15 @@ impl Piece<'_> {
 /// Appends `c` in UTF-8, with no call to copy so few bytes.
 #[inline(always)]
 pub fn push_char(text: &mut Vec<u8>, c: char) {
-    match *c.encode_utf8(&mut [0; 4]).as_bytes() {
-        [a] => text.push(a),
-        [a, b] => text.extend_from_slice(&[a, b]),
-        [a, b, c] => text.extend_from_slice(&[a, b, c]),
-        ref four => text.extend_from_slice(four),
+    let code = u32::from(c);
+    let following = |shift: u32| 0x80 | (code >> shift) as u8 & 0x3F;
+    match code {
+        ..0x80 => text.push(code as u8),
+        0x80..0x800 => text.extend_from_slice(&[0xC0 | (code >> 6) as u8, following(0)]),
+        0x800..0x10000 => {
+            text.extend_from_slice(&[0xE0 | (code >> 12) as u8, following(6), following(0)]);
+        }
+        _ => text.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes()),
     }
 }
 
@@ -194,6 +198,7 @@ pub fn hex4(text: &[u8]) -> Option<u16> {
         }
         values
     };
-    let [a, b, c, d] = text.first_chunk()?.map(|digit| VALUES[usize::from(digit)]);
-    (a << 12 | b << 8 | c << 4 | d).try_into().ok()
+    let digits: &[u8; 4] = text.first_chunk()?;
+    let place = |index: usize| VALUES[usize::from(digits[index])] << (12 - 4 * index);
+    (place(0) | place(1) | place(2) | place(3)).try_into().ok()
 }

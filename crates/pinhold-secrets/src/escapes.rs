@@ -113,6 +113,16 @@ fn reveal_from<S: Simd>(simd: S, text: &[u8], first: usize) -> Option<Vec<u8>> {
         while escapes != 0 {
             let last = at + escapes.trailing_zeros() as usize;
             escapes &= escapes - 1;
+            // In most scripts, nearly every escape is a letter that follows another.
+            if last == copied
+                && let [_, b'u', digits @ ..] = &text[last..]
+                && let Some(c) = hex4(digits).and_then(|unit| char::from_u32(unit.into()))
+                && !c.is_ascii()
+            {
+                push_char(&mut out, c);
+                copied += 6;
+                continue;
+            }
             // The second half of a surrogate pair has been read with the first.
             let Some(before) = text.get(copied..last) else {
                 continue;

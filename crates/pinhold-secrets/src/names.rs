@@ -59,6 +59,8 @@ const SUFFIXES: &[&str] = &[
     "value",
 ];
 
+const PASSWORDS: &[&str] = &["password", "passwd", "passphrase", "pwd"];
+
 const PUBLIC: &[&str] = &["anon", "pub", "public", "publishable"];
 
 const SECRET_KEYS: &[&str] = &[
@@ -155,7 +157,7 @@ pub(crate) fn strength(name: &[u8], before: &[u8]) -> Option<Strength> {
         starts_with(end, head.as_bytes()).then_some(if rest.is_empty() { previous } else { rest })
     };
     let variable = is_variable(name) && name.contains(&b'_');
-    let strength = if ["password", "passwd", "passphrase", "pwd"].map(qualifier) != [None; 4] {
+    let strength = if PASSWORDS.iter().any(|head| qualifier(head).is_some()) {
         Strength::Password
     } else if is_any(last, &["pass"]) {
         let account = variable || is_any(previous, &["admin", "db", "root", "smtp", "user"]);

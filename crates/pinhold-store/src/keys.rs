@@ -17,7 +17,8 @@ const HEADER: &str = "pinhold-state-key-1 ";
 
 pub(crate) struct Keys {
     secret: MacKey,
-    pub arguments: MacKey,
+    /// For BLAKE3, since every call is hashed and HMAC-SHA-256 is several times slower.
+    pub arguments: [u8; 32],
     pub chain: MacKey,
     pub binding: MacKey,
     pub token: MacKey,
@@ -58,7 +59,7 @@ impl Keys {
         let secret = MacKey::new(secret);
         let key = |purpose: &str| MacKey::new(&secret.of(purpose.as_bytes()));
         Self {
-            arguments: key("arguments"),
+            arguments: secret.of(b"arguments"),
             chain: key("chain"),
             binding: key("binding"),
             token: key("token"),

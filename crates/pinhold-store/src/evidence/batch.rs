@@ -22,7 +22,9 @@ const MAX_EVENTS: usize = 1024;
 pub(super) type ArgumentsHash = [u8; 16];
 
 pub(super) fn hash_arguments(keys: &Keys, entry: &Entry) -> ArgumentsHash {
-    let mac = entry.arguments.map(|bytes| keys.arguments.of(bytes));
+    let mac = entry
+        .arguments
+        .map(|bytes| *blake3::keyed_hash(&keys.arguments, bytes).as_bytes());
     let start = mac.as_ref().and_then(|mac| mac.first_chunk());
     start.copied().unwrap_or_default()
 }
@@ -185,7 +187,7 @@ impl<'a> Stored<'a> {
         Record {
             time: time::stamp(slot.at),
             event: event.clone(),
-            arguments_hash: hashed.then(|| format!("hmac:{}", hex::encode(slot.arguments))),
+            arguments_hash: hashed.then(|| format!("keyed:{}", hex::encode(slot.arguments))),
             writer: self.writer.to_owned(),
             seq: self.first_seq.saturating_add(index as i64),
             id: Cursor::new(self.id, index),

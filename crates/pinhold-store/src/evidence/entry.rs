@@ -82,7 +82,7 @@ pub struct Record {
     pub time: Timestamp,
     #[serde(flatten)]
     pub event: Event,
-    /// `hmac:` and 32 hex digits, the same for the same bytes.
+    /// `keyed:` and 32 hex digits, the same for the same bytes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub arguments_hash: Option<String>,
     /// The chain that holds it, and its place there, counted from 1.
