@@ -289,6 +289,24 @@ fn a_subscription_survives_the_servers_restart() {
 }
 
 #[test]
+fn a_restarted_server_may_be_slow_to_take_a_subscription_again() {
+    let is_old = |route: &Route| (route.client, route.server) == (Era::Legacy, Era::Legacy);
+    let route = http_routes().into_iter().find(is_old).unwrap();
+    let mock = route.mock();
+    let rig = route.rig_with(mock.set_resources([resource("crm://a")]), "", "");
+    let client = rig.client();
+    client.listen(&["crm://a"]);
+    mock.on("resources/subscribe", |_| Reply::Silence);
+    mock.clear().restart();
+    wait_until("the server's return", || {
+        client.call("get_user", json!({})).succeeded()
+    });
+    mock.wait_for("resources/subscribe", 1);
+    assert_works(&client);
+    assert!(mock.requests("notifications/cancelled").is_empty());
+}
+
+#[test]
 fn a_change_of_roots_reaches_the_server() {
     let changed = "notifications/roots/list_changed";
     for route in routes()

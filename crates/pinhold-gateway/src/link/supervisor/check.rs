@@ -61,11 +61,23 @@ impl Supervisor {
             pins,
         });
         let seen = self.compare(world, slot, &live, false).await?;
-        let uris: Vec<String> = self.link.subscribers.lock().keys().cloned().collect();
-        for uri in uris {
-            _ = timeout(WORTH_WAITING, live.connection.subscribe(&uri, true)).await;
-        }
+        self.renew_subscriptions(slot, live.clone()).await;
         self.settle(slot, live, seen).await
+    }
+
+    /// A slow server gets all its time to accept them, but calls do not wait that long.
+    async fn renew_subscriptions(&self, slot: &Slot, live: Arc<Live>) {
+        let uris: Vec<String> = self.link.subscribers.lock().keys().cloned().collect();
+        if uris.is_empty() {
+            return;
+        }
+        let patience = slot.server.start_timeout.get();
+        let renewing = tokio::spawn(async move {
+            for uri in uris {
+                _ = timeout(patience, live.connection.subscribe(&uri, true)).await;
+            }
+        });
+        _ = timeout(WORTH_WAITING, renewing).await;
     }
 
     async fn connect(&mut self, world: &World, slot: &Slot) -> Result<Arc<Live>, Fault> {
