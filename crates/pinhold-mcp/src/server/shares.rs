@@ -24,12 +24,19 @@ impl Shares {
     /// Takes a place, if that is fair.
     #[must_use]
     pub fn take(&mut self, agent: &Arc<str>, limit: usize) -> bool {
-        // Agents are named in the configuration, so their entries can stay.
         let own = self.by_agent.entry(agent.clone()).or_default();
         let fair = is_fair(*own, self.taken, limit);
         *own += usize::from(fair);
         self.taken += usize::from(fair);
+        self.forget_idle_agents();
         fair
+    }
+
+    /// Each OAuth subject can be an agent, so there is no end to their names.
+    fn forget_idle_agents(&mut self) {
+        if self.by_agent.len() > 2 * self.taken + 64 {
+            self.by_agent.retain(|_, own| *own > 0);
+        }
     }
 
     /// Gives back a place that [`take`](Self::take) gave.
@@ -54,6 +61,17 @@ mod tests {
         let mut shares = Shares::default();
         let got = ["a", "b", "c", "d", "e", "f", "g"].map(|agent| grab(&mut shares, agent));
         assert_eq!(got, [800, 160, 32, 7, 1, 0, 0]);
+    }
+
+    #[test]
+    fn agents_that_hold_nothing_are_forgotten() {
+        let mut shares = Shares::default();
+        assert!(shares.take(&"stays".into(), 10));
+        for number in 0..1000 {
+            assert!(shares.take(&number.to_string().into(), 10));
+            shares.give_back(&number.to_string());
+        }
+        assert!(shares.by_agent.len() < 100 && shares.by_agent["stays"] == 1);
     }
 
     #[test]
