@@ -27,7 +27,9 @@ fuzz_target!(|data: &[u8]| {
             assert!(string.is_str(&theirs));
         }
     }
-    doc.root().nested_case_twins();
+    doc.root()
+        .descendants()
+        .for_each(|raw| _ = raw.case_twins());
     doc.root().to_serde();
 
     let form = canonical(&doc);

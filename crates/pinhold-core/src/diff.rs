@@ -93,7 +93,9 @@ pub fn fields(changes: &[Change]) -> Vec<Field> {
 
 /// The pointer to the member or item `step` of the value at `pointer`.
 pub fn below(pointer: &str, step: &str) -> String {
-    format!("{pointer}/{}", step.replace('~', "~0").replace('/', "~1"))
+    let mut below = pointer.to_owned();
+    pinhold_json::pointer::push(&mut below, step);
+    below
 }
 
 fn walk(old: &Value, new: &Value, pointer: &str, changes: &mut Vec<Change>) {

@@ -115,11 +115,6 @@ impl Review {
         propose(inputs, context, kind, name, &[(Era::Modern, &copies)])
     }
 
-    /// Whether the version or the capabilities differ from those in `pins`.
-    pub fn differs_in_passing(&self, pins: &Pins) -> bool {
-        self.version != pins.version || self.capabilities != pins.capabilities
-    }
-
     /// Whether any proposal has been taken.
     pub fn approves_anything(&self) -> bool {
         self.proposals.iter().any(Proposal::is_taken)

@@ -32,11 +32,6 @@ impl Inspection {
     pub fn needs_marks(&self) -> bool {
         self.private || !self.credentials.is_empty()
     }
-
-    /// The kind of each distinct credential, such as `github-token`.
-    pub fn credential_kinds(&self) -> impl Iterator<Item = &str> {
-        self.credentials.values().map(|mark| mark.kind.as_str())
-    }
 }
 
 impl Flow {

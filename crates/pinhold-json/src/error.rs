@@ -58,11 +58,6 @@ impl Error {
     pub fn line(&self) -> usize {
         self.line
     }
-
-    /// The column in characters, counted from 1.
-    pub fn column(&self) -> usize {
-        self.column
-    }
 }
 
 /// A cause and its byte offset, before lines are counted.

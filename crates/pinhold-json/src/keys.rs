@@ -27,11 +27,6 @@ impl<'a> Raw<'a> {
         let (first, second) = twins(self.doc.bytes(), &self.doc.nodes, self.index, true)?;
         Some((Raw::new(self.doc, first), Raw::new(self.doc, second)))
     }
-
-    /// [`case_twins`](Self::case_twins) of this value or of any object inside it.
-    pub fn nested_case_twins(self) -> Option<(Raw<'a>, Raw<'a>)> {
-        self.descendants().find_map(Raw::case_twins)
-    }
 }
 
 /// Whether a decoder that ignores case takes `a` and `b` for one key. Beyond ASCII, that joins

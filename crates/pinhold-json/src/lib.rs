@@ -25,6 +25,7 @@ mod keys;
 mod number;
 mod object;
 mod parse;
+pub mod pointer;
 mod raw;
 mod string_end;
 mod text;

@@ -145,13 +145,7 @@ impl Value {
 }
 
 fn steps(pointer: &str) -> Option<impl Iterator<Item = Cow<'_, str>>> {
-    let mut steps = pointer.split('/');
-    (steps.next() == Some("")).then(|| {
-        steps.map(|step| match step.contains('~') {
-            true => step.replace("~1", "/").replace("~0", "~").into(),
-            false => step.into(),
-        })
-    })
+    (pointer.is_empty() || pointer.starts_with('/')).then(|| crate::pointer::steps(pointer))
 }
 
 /// RFC 6901 allows neither a sign nor leading zeros.

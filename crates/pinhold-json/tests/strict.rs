@@ -148,7 +148,8 @@ fn keys_that_differ_only_by_case_are_found() {
     }
     let doc = parse(r#"{"ß":1,"ss":2,"b":[{"x":1,"X":2}]}"#).unwrap();
     assert!(doc.root().case_twins().is_none());
-    assert!(doc.root().nested_case_twins().unwrap().1.is_str("X"));
+    let twins = doc.root().descendants().find_map(|raw| raw.case_twins());
+    assert!(twins.unwrap().1.is_str("X"));
 }
 
 #[test]

@@ -136,7 +136,7 @@ impl<'a> Scan<'a> {
             }
             Value::Object(members) => {
                 for (name, member) in members {
-                    push_key(&mut self.pointer, name);
+                    pinhold_json::pointer::push(&mut self.pointer, name);
                     let place = Place {
                         parameter: if key == "properties" {
                             Some(name)
@@ -275,14 +275,4 @@ fn is_routine(string: &str) -> bool {
                 | "idempotentHint"
                 | "openWorldHint"
         )
-}
-
-/// Appends a key to a JSON pointer (RFC 6901).
-fn push_key(pointer: &mut String, key: &str) {
-    pointer.push('/');
-    if key.contains(['~', '/']) {
-        pointer.push_str(&key.replace('~', "~0").replace('/', "~1"));
-    } else {
-        pointer.push_str(key);
-    }
 }

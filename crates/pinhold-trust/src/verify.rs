@@ -1,7 +1,7 @@
 //! The only way to [`VerifiedPins`]. Signatures are checked before the text is parsed.
 
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use jiff::{SignedDuration, Timestamp};
 use pinhold_config::{Config, Server};
@@ -49,6 +49,7 @@ pub struct VerifiedPins {
     pins: Arc<Pins>,
     signed: Arc<Signed>,
     signers: Vec<TrustedKey>,
+    digest: Arc<OnceLock<Digest>>,
 }
 
 impl Signed {
@@ -80,6 +81,7 @@ impl Signed {
         Ok(VerifiedPins {
             pins: Arc::new(pins),
             signed: Arc::new(self),
+            digest: Arc::default(),
             signers,
         })
     }
@@ -144,6 +146,7 @@ impl VerifiedPins {
             signed: Arc::new(Signed::new(pins.to_text(), &[])),
             pins: Arc::new(pins),
             signers: Vec::new(),
+            digest: Arc::default(),
         }
     }
 
@@ -159,7 +162,7 @@ impl VerifiedPins {
 
     /// The hash of the file's text. Pins with the same digest are the same.
     pub fn digest(&self) -> Digest {
-        Digest::of(self.signed.text.as_bytes())
+        *(self.digest).get_or_init(|| Digest::of(self.signed.text.as_bytes()))
     }
 
     pub fn signed(&self) -> &Signed {

@@ -97,8 +97,7 @@ impl SavedList {
     /// The line of the member at `pointer` below `top`, or of its nearest parent that exists.
     pub fn line_of(&self, top: Raw, pointer: &str) -> usize {
         let (mut value, mut start) = (top, top);
-        for step in pointer.split('/').skip(1) {
-            let step = step.replace("~1", "/").replace("~0", "~");
+        for step in pinhold_json::pointer::steps(pointer) {
             let item = || {
                 value
                     .items()

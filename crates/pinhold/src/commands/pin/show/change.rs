@@ -93,10 +93,7 @@ pub(super) fn styled(text: &str, style: Style) -> String {
 
 /// A JSON pointer as people write a path.
 pub(super) fn place(pointer: &str) -> String {
-    let steps = pointer.split('/').skip(1);
-    let steps: Vec<_> = steps
-        .map(|it| it.replace("~1", "/").replace("~0", "~"))
-        .collect();
+    let steps: Vec<_> = pinhold_json::pointer::steps(pointer).collect();
     match steps.is_empty() {
         true => "text".to_owned(),
         false => visible(&steps.join(".")).to_string(),
