@@ -48,15 +48,12 @@ impl Crossing<'_> {
                 .is_some_and(|it| it.get("requiredCapabilities").is_some())
         };
         let code = match (sent, self.from, self.to) {
-            (code::RESOURCE_NOT_FOUND, Era::Handshake, Era::Modern) => code::INVALID_PARAMS,
+            (code::RESOURCE_NOT_FOUND, _, Era::Modern) => code::INVALID_PARAMS,
             (code::MISSING_CAPABILITY, _, Era::Modern) if names_capabilities() => sent,
-            // These speak of our hop to the server. A 2026-07-28 client would take them for its
-            // own, and answer some by sending the call again.
-            (code::UNSUPPORTED_VERSION..=code::HEADER_MISMATCH, from, to)
-                if from == Era::Modern || to == Era::Modern =>
-            {
-                code::INTERNAL
-            }
+            // The defined ones speak of our hop to the server. A 2026-07-28 client would take them
+            // for its own, and answer some by sending the call again.
+            (_, _, Era::Modern) if code::RESERVED.contains(&sent) => code::INTERNAL,
+            (code::UNSUPPORTED_VERSION..=code::HEADER_MISMATCH, Era::Modern, _) => code::INTERNAL,
             _ => sent,
         };
         if Some(code) != reply.error_code() {

@@ -13,6 +13,9 @@ pub mod code {
     pub const HEADER_MISMATCH: i64 = -32020;
     pub const MISSING_CAPABILITY: i64 = -32021;
     pub const UNSUPPORTED_VERSION: i64 = -32022;
+    /// 2026-07-28 keeps these for itself, and forbids those that it does not define, such as the
+    /// -32042 with which 2025-11-25 asks for a URL elicitation.
+    pub const RESERVED: std::ops::RangeInclusive<i64> = -32099..=-32020;
 }
 
 #[derive(Clone, Debug)]

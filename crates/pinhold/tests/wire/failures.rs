@@ -162,6 +162,32 @@ fn a_servers_header_mismatch_error_does_not_make_clients_resend() {
 }
 
 #[test]
+fn codes_that_the_new_era_forbids_reach_only_old_clients() {
+    for client in [Era::Modern, Era::Legacy] {
+        let rig = Route {
+            client,
+            server: Era::Legacy,
+            ..PLAIN
+        }
+        .rig();
+        for (sent, modern) in [
+            (-32042, -32603),
+            (-32099, -32603),
+            (-32002, -32602),
+            (-32001, -32001),
+        ] {
+            rig.mock.on_tool("get_user", move |_| {
+                Reply::error(sent, "Connect your account")
+            });
+            let response = rig.client().call("get_user", json!({}));
+            let code = if client == Era::Modern { modern } else { sent };
+            let expected = json!({"code": code, "message": "Connect your account"});
+            assert_eq!(*response.error(), expected);
+        }
+    }
+}
+
+#[test]
 fn a_server_that_was_down_at_the_start_is_picked_up() {
     for route in http_routes().filter(|route| route.client == route.server) {
         let mut rig = route.rig();
