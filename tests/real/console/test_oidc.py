@@ -67,6 +67,11 @@ def test_an_unverified_address_has_no_role(gateway, new_page):
     assert page.request.get(gateway.admin_url).status == 401
 
 
+def test_an_address_may_be_verified_in_the_user_info_alone(gateway, new_page):
+    page = log_in_as("thin", new_page(), gateway.admin_url)
+    expect(page.locator(".who")).to_contain_text("ada@example.com · admin")
+
+
 def test_a_login_that_another_browser_started_is_refused(gateway, new_page):
     page = new_page()
     started = page.request.get(f"{gateway.admin_url}/login/oidc", max_redirects=0)

@@ -115,10 +115,13 @@ impl<'a> Provider<'a> {
         // Many providers keep the address or the groups out of the ID token.
         let groups = &self.settings.groups_claim;
         let complete = claims.contains_key("email") && claim(&claims, groups).is_some();
-        if let (false, Some(endpoint)) = (complete, &self.discovered.userinfo_endpoint) {
-            let request = self.client.get(endpoint.clone());
-            let request = request.bearer_auth(&tokens.access_token);
-            let mut more: Claims = fetch("user info", request).await?;
+        let more = match complete {
+            false => self.user_info(&tokens).await?,
+            true if claims.contains_key("email_verified") => None,
+            // Okta says it only there. Others never say it, and a login can do without.
+            true => self.user_info(&tokens).await.unwrap_or_default(),
+        };
+        if let Some(mut more) = more {
             if more.get("sub") != claims.get("sub") {
                 return Err(failed("its user info is about someone else"));
             }
@@ -129,6 +132,14 @@ impl<'a> Provider<'a> {
             claims = more;
         }
         identity(&claims, groups)
+    }
+
+    async fn user_info(&self, tokens: &Tokens) -> Result<Option<Claims>, Problem> {
+        let Some(endpoint) = self.discovered.userinfo_endpoint.clone() else {
+            return Ok(None);
+        };
+        let request = self.client.get(endpoint).bearer_auth(&tokens.access_token);
+        fetch("user info", request).await.map(Some)
     }
 
     async fn redeem(&self, code: &str, secret: &str) -> Result<Tokens, Problem> {
