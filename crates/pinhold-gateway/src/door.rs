@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderValue, StatusCode};
-use pinhold_identity::{Callers, Peer, Rejection};
+use pinhold_identity::{Peer, Rejection};
 use pinhold_mcp::server::http::{Response, plain};
 use pinhold_store::{Entry as Evidence, EntryKind};
 use tokio::net::TcpStream;
@@ -43,7 +43,7 @@ pub fn metadata(world: &World, path: &str) -> Option<Response> {
         .credentials
         .callers
         .as_ref()
-        .and_then(Callers::metadata);
+        .and_then(|callers| callers.metadata(path));
     Some(match metadata {
         Some(metadata) => json(&metadata),
         None => plain(StatusCode::NOT_FOUND, "this gateway does not use OAuth\n"),
@@ -73,6 +73,7 @@ impl Door {
         world: &World,
         headers: &HeaderMap,
         peer: &Peer,
+        server: Option<&str>,
     ) -> Result<Arc<str>, Box<Response>> {
         let Some(callers) = &world.credentials.callers else {
             let closed = || plain(StatusCode::UNAUTHORIZED, "no agents are configured\n").into();
@@ -80,7 +81,7 @@ impl Door {
                 .then(|| self.local.clone())
                 .ok_or_else(closed);
         };
-        let rejection = match callers.identify(headers, peer).await {
+        let rejection = match callers.identify(headers, peer, server).await {
             Ok(agent) => {
                 gateway.metrics.identity().caller_accepted();
                 return Ok(agent);
@@ -104,7 +105,7 @@ impl Door {
         };
         let text = format!("pinhold needs a valid token or client certificate: {rejection}\n");
         let mut response = plain(status, &text);
-        let challenge = callers.challenge(rejection);
+        let challenge = callers.challenge(rejection, server);
         response.headers_mut().insert(WWW_AUTHENTICATE, challenge);
         Err(response.into())
     }

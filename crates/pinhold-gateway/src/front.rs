@@ -115,14 +115,17 @@ impl Router {
         if let Some(response) = self.answer_anyone(&world, &request) {
             return response;
         }
+        let path = request.uri().path().trim_end_matches('/');
+        // An auditor votes on every server, whatever the path.
+        let server = (path.strip_prefix("/mcp/")).filter(|_| self.gateway.role != Role::Auditor);
         let caller = self
             .door
-            .identify(&self.gateway, &world, request.headers(), peer);
+            .identify(&self.gateway, &world, request.headers(), peer, server);
         let agent = match caller.await {
             Ok(agent) => agent,
             Err(refusal) => return *refusal,
         };
-        let scope = route(&world, &agent, request.uri().path());
+        let scope = route(&world, &agent, path);
         drop(world);
         if self.gateway.role == Role::Auditor {
             return Box::pin(pipeline::vote(&self.gateway, &agent, request)).await;
@@ -169,7 +172,7 @@ impl Router {
 
 /// The endpoint at a path. To an agent, a server that it may not reach does not exist.
 fn route(world: &World, agent: &Arc<str>, path: &str) -> Option<Scope> {
-    let server = match path.trim_end_matches('/').strip_prefix("/mcp")? {
+    let server = match path.strip_prefix("/mcp")? {
         "" => None,
         rest => {
             let name = percent_encoding::percent_decode_str(rest.strip_prefix('/')?);

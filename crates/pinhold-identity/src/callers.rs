@@ -35,13 +35,22 @@ pub struct Callers {
     subjects: Vec<(Glob, Arc<str>)>,
     oauth: Option<OAuth>,
     identity: Option<Arc<Identity>>,
-    verified: RwLock<HashMap<Digest, (Arc<str>, u64)>>,
+    verified: RwLock<HashMap<Digest, Verified>>,
+}
+
+struct Verified {
+    agent: Arc<str>,
+    until: u64,
+    /// Set if the token is for one server's address, and not for the whole gateway.
+    only: Option<String>,
 }
 
 struct OAuth {
     issuer: Arc<Issuer>,
     resource: String,
-    audience: String,
+    /// Whether `/mcp/SERVER` is a resource too. Its address follows only from one that ends in `/mcp`.
+    has_servers: bool,
+    audience: Option<String>,
     scopes: Vec<String>,
     metadata_url: Url,
 }
@@ -77,7 +86,7 @@ impl Peer {
         if let Some((id, _)) = &*lasting {
             return Ok(then(id));
         }
-        let bundles = &identity.current().bundles;
+        let bundles = &identity.current().or(Err(Rejection::Untrusted))?.bundles;
         let verify = |at| bundles.verify(&self.chain, KeyUsage::client_auth(), at);
         let id = verify(now)?;
         *lasting = (verify(now + CONNECTION_MARGIN).ok()).map(|id| (id, now + KEEP));
@@ -121,7 +130,13 @@ impl Callers {
     }
 
     /// A request's bearer token decides if it has one, and otherwise its connection's certificate.
-    pub async fn identify(&self, headers: &HeaderMap, peer: &Peer) -> Result<Arc<str>, Rejection> {
+    /// `server` is the SERVER of a request to `/mcp/SERVER`, as the caller wrote it.
+    pub async fn identify(
+        &self,
+        headers: &HeaderMap,
+        peer: &Peer,
+        server: Option<&str>,
+    ) -> Result<Arc<str>, Rejection> {
         let Some(header) = headers.get(AUTHORIZATION) else {
             let identity = self.identity.as_ref().filter(|_| !peer.chain.is_empty());
             return peer.with_id(identity.ok_or(Rejection::Missing)?, |id| self.with_id(id))?;
@@ -135,20 +150,20 @@ impl Callers {
         if let Some(agent) = self.named.get(&hash) {
             return Ok(agent.clone());
         }
-        if let Some((agent, until)) = self.verified.read().get(&hash)
-            && now() < *until
+        if let Some(known) = self.verified.read().get(&hash)
+            && now() < known.until
+            && (known.only.is_none() || known.only.as_deref() == server)
         {
-            return Ok(agent.clone());
+            return Ok(known.agent.clone());
         }
         let token = std::str::from_utf8(token).map_err(|_| Rejection::Malformed)?;
-        let (agent, claims) = Box::pin(self.verify(token)).await?;
-        let expires = claims.get("exp").and_then(|it| it.as_f64());
-        let until = (expires.unwrap_or_default() as u64).min(now() + KEEP);
+        let verdict = Box::pin(self.verify(token, server)).await?;
+        let agent = verdict.agent.clone();
         let mut verified = self.verified.write();
         if verified.len() >= MOST_KEPT {
             verified.clear();
         }
-        verified.insert(hash, (agent.clone(), until));
+        verified.insert(hash, verdict);
         Ok(agent)
     }
 
@@ -156,34 +171,43 @@ impl Callers {
         self.by_id.get(id).cloned().ok_or(Rejection::Unknown)
     }
 
-    async fn verify(&self, token: &str) -> Result<(Arc<str>, jwt::Claims), Rejection> {
+    async fn verify(&self, token: &str, server: Option<&str>) -> Result<Verified, Rejection> {
         let claimed = jwt::unverified(token).ok_or(Rejection::Unknown)?;
         let subject = jwt::text(&claimed, "sub");
         if let (Ok(id), Some(identity)) = (subject.parse::<SpiffeId>(), &self.identity) {
-            let (keys, own) = (identity.jwt_keys(), identity.current());
+            let own = identity.current().or(Err(Rejection::Untrusted))?;
+            let keys = identity.jwt_keys();
             let keys = keys.get(id.trust_domain()).ok_or(Rejection::Untrusted)?;
-            let claims = keys.verify(token, None, own.svid.id.as_str())?;
-            return Ok((self.with_id(&id)?, claims));
+            let claims = keys.verify(token, None, &[own.svid.id.as_str()])?;
+            return Ok(Verified::new(self.with_id(&id)?, &claims, None));
         }
         let oauth = self.oauth.as_ref().ok_or(Rejection::Untrusted)?;
-        let claims = oauth.issuer.verify(token, &oauth.audience).await?;
+        let whole = oauth.audience.as_ref().unwrap_or(&oauth.resource);
+        let here = oauth.address(&oauth.resource, server);
+        let here = oauth.audience.as_ref().unwrap_or(&here);
+        let claims = oauth.issuer.verify(token, &[whole, here]).await?;
+        let only = server.filter(|_| !jwt::names(claims.get("aud"), whole));
         let granted = claims.get("scope").or(claims.get("scp"));
         if !oauth.scopes.iter().all(|scope| jwt::names(granted, scope)) {
             return Err(Rejection::MissingScope);
         }
         let fits = (1..=LONGEST_SUBJECT).contains(&subject.len());
         let found = self.subjects.iter().find(|(glob, _)| glob.matches(subject));
-        match found.filter(|_| fits).ok_or(Rejection::Unknown)? {
-            (glob, name) if glob.is_exact() => Ok((name.clone(), claims)),
-            (_, name) => Ok((format!("{name}/{subject}").into(), claims)),
-        }
+        let agent = match found.filter(|_| fits).ok_or(Rejection::Unknown)? {
+            (glob, name) if glob.is_exact() => name.clone(),
+            (_, name) => format!("{name}/{subject}").into(),
+        };
+        Ok(Verified::new(agent, &claims, only))
     }
 
-    /// The protected-resource metadata of RFC 9728, if callers can use OAuth.
-    pub fn metadata(&self) -> Option<String> {
+    /// The protected-resource metadata of RFC 9728, if callers can use OAuth, for a request to
+    /// this well-known path. Any name gets an answer, so that strangers learn of no server.
+    pub fn metadata(&self, path: &str) -> Option<String> {
         let oauth = self.oauth.as_ref()?;
+        let server = path.strip_prefix(oauth.metadata_url.path());
+        let server = server.and_then(|it| it.strip_prefix('/'));
         let mut metadata = serde_json::json!({
-            "resource": oauth.resource,
+            "resource": oauth.address(&oauth.resource, server),
             "authorization_servers": [oauth.issuer.url],
             "bearer_methods_supported": ["header"],
         });
@@ -194,14 +218,15 @@ impl Callers {
     }
 
     /// The `WWW-Authenticate` header of a refusal.
-    pub fn challenge(&self, rejection: Rejection) -> HeaderValue {
+    pub fn challenge(&self, rejection: Rejection, server: Option<&str>) -> HeaderValue {
         let mut challenge = String::from(match rejection {
             Rejection::Missing => r#"Bearer realm="pinhold""#,
             Rejection::MissingScope => r#"Bearer error="insufficient_scope""#,
             _ => r#"Bearer error="invalid_token""#,
         });
         if let Some(oauth) = &self.oauth {
-            challenge += &format!(r#", resource_metadata="{}""#, oauth.metadata_url);
+            let metadata = oauth.address(oauth.metadata_url.as_str(), server);
+            challenge += &format!(r#", resource_metadata="{metadata}""#);
             if !oauth.scopes.is_empty() {
                 challenge += &format!(r#", scope="{}""#, oauth.scopes.join(" "));
             }
@@ -210,7 +235,28 @@ impl Callers {
     }
 }
 
+impl Verified {
+    fn new(agent: Arc<str>, claims: &jwt::Claims, only: Option<&str>) -> Self {
+        let expires = claims.get("exp").and_then(|it| it.as_f64());
+        Self {
+            agent,
+            until: (expires.unwrap_or_default() as u64).min(now() + KEEP),
+            only: only.map(str::to_owned),
+        }
+    }
+}
+
 impl OAuth {
+    /// An address of the whole gateway, narrowed to one server. RFC 9728, section 3.3, has a client
+    /// refuse a resource that is not the address that it used.
+    fn address(&self, whole: &str, server: Option<&str>) -> String {
+        let is_plain = |byte: u8| byte.is_ascii_graphic() && !br#"/"\"#.contains(&byte);
+        match server.filter(|name| self.has_servers && name.bytes().all(is_plain)) {
+            Some(name) => format!("{}/{name}", whole.trim_end_matches('/')),
+            None => whole.to_owned(),
+        }
+    }
+
     fn new(
         config: &Config,
         settings: &ResourceServer,
@@ -229,10 +275,11 @@ impl OAuth {
         let known = known.filter(|known| known.url == issuer);
         Ok(Self {
             issuer: known.unwrap_or_else(|| Arc::new(Issuer::new(issuer))),
-            audience: match &settings.audience {
-                Some(audience) => config.expand("serve.oauth.audience", audience)?,
-                None => resource.clone(),
-            },
+            audience: (settings.audience.as_ref())
+                .map(|audience| config.expand("serve.oauth.audience", audience))
+                .transpose()?,
+            has_servers: url.path().trim_end_matches('/').ends_with("/mcp")
+                && url.query().is_none(),
             resource,
             scopes: settings.scopes.clone(),
             metadata_url: well_known(&url, "oauth-protected-resource"),

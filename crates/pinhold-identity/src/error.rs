@@ -10,6 +10,8 @@ pub enum Error {
     File { path: PathBuf, cause: String },
     #[error("the Workload API gave no identity: {0}; check `identity.workload_api`")]
     Workload(String),
+    #[error("the Workload API has withdrawn pinhold's identity; check its registration there")]
+    Withdrawn,
     #[error("{setting} {cause}")]
     Setting { setting: String, cause: String },
     #[error("cannot sign: {0}")]
@@ -51,6 +53,8 @@ pub enum Rejection {
     Expired,
     #[error("no trusted authority or issuer vouches for it")]
     Untrusted,
+    #[error("its certificate has an authority's `cA`, `keyCertSign` or `cRLSign`")]
+    NotLeaf,
     #[error("it is meant for another audience")]
     WrongAudience,
     #[error("it lacks a required scope")]
@@ -74,6 +78,7 @@ impl Rejection {
             Self::Newer => "newer_version",
             Self::Expired => "expired",
             Self::Untrusted => "untrusted",
+            Self::NotLeaf => "not_a_leaf",
             Self::WrongAudience => "wrong_audience",
             Self::MissingScope => "missing_scope",
             Self::Unknown => "unknown",

@@ -72,9 +72,10 @@ impl Identity {
         Ok(Self(Source::Folder(folder.to_owned(), watched)))
     }
 
-    pub fn current(&self) -> Arc<Material> {
+    /// Fails while the Workload API has withdrawn the identity.
+    pub fn current(&self) -> Result<Arc<Material>, Error> {
         match &self.0 {
-            Source::Folder(_, files) => files.get().0.clone(),
+            Source::Folder(_, files) => Ok(files.get().0.clone()),
             Source::Workload(workload) => workload.material(),
         }
     }

@@ -59,13 +59,13 @@ impl Issuer {
     pub async fn verify(
         self: &Arc<Self>,
         token: &str,
-        audience: &str,
+        audiences: &[&str],
     ) -> Result<Claims, Rejection> {
         let attempt = || {
             let fetched = self.fetched.read().clone();
             let fetched = fetched.filter(|it| it.at.elapsed() < GIVE_UP_AFTER);
             let fetched = fetched.ok_or(Rejection::IssuerDown)?;
-            let claims = fetched.keys.verify(token, Some(&fetched.name), audience)?;
+            let claims = fetched.keys.verify(token, Some(&fetched.name), audiences)?;
             Ok((claims, fetched.at.elapsed()))
         };
         let (claims, age) = match attempt() {

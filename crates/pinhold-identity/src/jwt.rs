@@ -36,16 +36,16 @@ impl Keys {
         }
     }
 
-    /// The claims of a token that has a subject, is valid now, and is meant for `audience`.
+    /// The claims of a token that has a subject, is valid now, and is meant for one of `audiences`.
     pub fn verify(
         &self,
         token: &str,
         issuer: Option<&str>,
-        audience: &str,
+        audiences: &[&str],
     ) -> Result<Claims, Rejection> {
         let header = jsonwebtoken::decode_header(token).map_err(|_| Rejection::Malformed)?;
         let mut validation = Validation::new(header.alg);
-        validation.set_audience(&[audience]);
+        validation.set_audience(audiences);
         validation.set_required_spec_claims(&["exp", "aud", "sub"]);
         (validation.validate_nbf, validation.leeway) = (true, CLOCK_SKEW);
         let fitting = (self.0.iter()).filter(|(id, _)| header.kid.is_none() || *id == header.kid);

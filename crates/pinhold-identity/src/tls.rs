@@ -75,7 +75,7 @@ enum Own {
 impl Own {
     fn current(&self) -> Option<Arc<CertifiedKey>> {
         Some(match self {
-            Self::Svid(identity) => identity.current().svid.tls.clone(),
+            Self::Svid(identity) => identity.current().ok()?.svid.tls.clone(),
             Self::Files(files) => Arc::clone(&files.get()),
         })
     }
@@ -110,7 +110,10 @@ impl ServerCertVerifier for Expected {
     ) -> Result<ServerCertVerified, rustls::Error> {
         let Self(identity, expected) = self;
         let chain: Vec<_> = [leaf].into_iter().chain(intermediates).cloned().collect();
-        let bundles = &identity.current().bundles;
+        let own = identity.current();
+        let bundles = &own
+            .map_err(|it| rustls::Error::General(it.to_string()))?
+            .bundles;
         let cause = match bundles.verify(&chain, KeyUsage::server_auth(), now.as_secs()) {
             Ok(id) if id == *expected => return Ok(ServerCertVerified::assertion()),
             Ok(_) => "it has another id".to_owned(),

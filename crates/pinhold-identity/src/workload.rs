@@ -1,16 +1,18 @@
-//! Follows the SPIFFE Workload API. While it is away, the last identity stays in use.
+//! Follows the SPIFFE Workload API. While it is away, the last identity stays in use. Once it
+//! denies permission there is none, as its standard asks, until it sends another.
 
 mod grpc;
 mod protobuf;
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use parking_lot::RwLock;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
 
-use self::grpc::{Address, Stream};
+use self::grpc::{Address, Failure, Stream};
 use self::protobuf::{field, fields};
 use crate::identity::JwtKeys;
 use crate::jwt::Keys;
@@ -22,7 +24,7 @@ const RETRY: Duration = Duration::from_secs(1);
 
 pub struct Workload {
     address: Address,
-    material: Arc<RwLock<Arc<Material>>>,
+    material: Shared,
     jwt_keys: Arc<RwLock<JwtKeys>>,
 }
 
@@ -61,8 +63,8 @@ impl Workload {
         }
     }
 
-    pub fn material(&self) -> Arc<Material> {
-        self.material.read().clone()
+    pub fn material(&self) -> Result<Arc<Material>, Error> {
+        self.material.read().clone().ok_or(Error::Withdrawn)
     }
 
     pub fn jwt_keys(&self) -> JwtKeys {
@@ -70,19 +72,19 @@ impl Workload {
     }
 
     pub async fn jwt(&self, audience: &str) -> Result<String, Error> {
-        let id = self.material().svid.id.clone();
+        let id = self.material()?.svid.id.clone();
         let request = protobuf::message(&[(1, audience), (2, id.as_str())]);
         let fetch = async {
             let mut stream = Stream::open(&self.address, "FetchJWTSVID", &request).await?;
             let reply = stream.next().await?;
-            String::from_utf8(field(field(&reply, 1)?, 2)?.to_vec()).map_err(|it| it.to_string())
+            String::from_utf8(field(field(&reply, 1)?, 2)?.to_vec()).map_err(Failure::from)
         };
         let fetched = tokio::time::timeout(PATIENCE, fetch).await;
-        (fetched.unwrap_or(Err("no answer".into()))).map_err(Error::Workload)
+        (fetched.unwrap_or(Err("no answer".into()))).map_err(|it| Error::Workload(it.cause))
     }
 }
 
-type Shared = Arc<RwLock<Arc<Material>>>;
+type Shared = Arc<RwLock<Option<Arc<Material>>>>;
 
 /// Reports each failure until the first identity, and then that. It ends if nobody waits any more.
 async fn follow_x509(address: &Address, report: mpsc::Sender<Result<Shared, String>>) {
@@ -91,7 +93,7 @@ async fn follow_x509(address: &Address, report: mpsc::Sender<Result<Shared, Stri
         let follow = async {
             let mut stream = Stream::open(address, "FetchX509SVID", &[]).await?;
             loop {
-                let material = Arc::new(material(&stream.next().await?)?);
+                let material = Some(Arc::new(material(&stream.next().await?)?));
                 complained = false;
                 match &shared {
                     Some(shared) => *shared.write() = material,
@@ -99,10 +101,14 @@ async fn follow_x509(address: &Address, report: mpsc::Sender<Result<Shared, Stri
                 }
             }
         };
-        let Err::<std::convert::Infallible, String>(cause) = follow.await;
+        let Err::<Infallible, Failure>(Failure { cause, denied }) = follow.await;
         if shared.is_none() {
             if report.send(Err(cause)).is_err() {
                 return;
+            }
+        } else if denied {
+            if shared.as_ref().and_then(|it| it.write().take()).is_some() {
+                crate::warn(Error::Withdrawn);
             }
         } else if !std::mem::replace(&mut complained, true) {
             crate::warn(format_args!(
@@ -116,12 +122,18 @@ async fn follow_x509(address: &Address, report: mpsc::Sender<Result<Shared, Stri
 /// Not every provider has JWT identities, so a failure here only leaves those refused.
 async fn follow_jwt_keys(address: &Address, shared: &RwLock<JwtKeys>) {
     loop {
-        if let Ok(mut stream) = Stream::open(address, "FetchJWTBundles", &[]).await {
-            while let Ok(reply) = stream.next().await {
+        let follow = async {
+            let mut stream = Stream::open(address, "FetchJWTBundles", &[]).await?;
+            loop {
+                let reply = stream.next().await?;
                 let bundles = by_domain(&reply, 1).unwrap_or_default().into_iter();
                 let keys = bundles.filter_map(|(name, json)| Some((name, Keys::parse(json).ok()?)));
                 *shared.write() = Arc::new(keys.collect());
             }
+        };
+        let Err::<Infallible, Failure>(failure) = follow.await;
+        if failure.denied {
+            *shared.write() = JwtKeys::default();
         }
         tokio::time::sleep(5 * RETRY).await;
     }

@@ -30,12 +30,14 @@ class Authority:
     def __init__(self, domain: str = "example.org", start: dt.datetime | None = None) -> None:
         self.start = start or dt.datetime.now(dt.UTC) - dt.timedelta(minutes=1)
         self.key = KEYS["ES256"]()
+        self.leaf_powers: set[str] = set()  # What no leaf should have.
         self.name = x509.Name.from_rfc4514_string("O=test authority")
         self.certificate = self.certify(f"spiffe://{domain}", self.key, is_authority=True)
 
     def certify(self, id: str, key: Any, is_authority: bool = False) -> x509.Certificate:
+        powers = {"cA", "keyCertSign"} if is_authority else self.leaf_powers
         names = [x509.UniformResourceIdentifier(id), x509.DNSName("localhost")]
-        usage = [not is_authority, *[False] * 4, is_authority, *[False] * 3]
+        usage = [not is_authority, *[False] * 4, "keyCertSign" in powers, "cRLSign" in powers]
         return (
             x509.CertificateBuilder()
             .issuer_name(self.name)
@@ -44,8 +46,8 @@ class Authority:
             .serial_number(x509.random_serial_number())
             .not_valid_before(self.start)
             .not_valid_after(self.start + dt.timedelta(days=1))
-            .add_extension(x509.BasicConstraints(is_authority, None), critical=True)
-            .add_extension(x509.KeyUsage(*usage), critical=True)
+            .add_extension(x509.BasicConstraints("cA" in powers, None), critical=True)
+            .add_extension(x509.KeyUsage(*usage, *[False] * 2), critical=True)
             .add_extension(x509.SubjectAlternativeName(names), critical=False)
             .sign(self.key, hashes.SHA256())
         )

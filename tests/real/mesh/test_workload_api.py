@@ -27,6 +27,7 @@ class Api(stubs.SpiffeWorkloadAPIServicer):
         self.address = f"unix://{folder}/api.sock"
         self.authority, self.partner = Authority(), Authority("partner.example")
         self.jwt_key = KEYS["ES256"]()
+        self.denied = set()
 
     def start(self):
         self.server = grpc.server(ThreadPoolExecutor(16))
@@ -34,11 +35,13 @@ class Api(stubs.SpiffeWorkloadAPIServicer):
         self.server.add_insecure_port(self.address)
         self.server.start()
 
-    def stream(self, context, state, message):
+    def stream(self, context, kind, state, message):
         if ("workload.spiffe.io", "true") not in context.invocation_metadata():
             context.abort(grpc.StatusCode.INVALID_ARGUMENT, "the security header is missing")
         sent = None
         while context.is_active():
+            if kind in self.denied:
+                context.abort(grpc.StatusCode.PERMISSION_DENIED, "no identity issued")
             if sent is not (now := state()):
                 yield message(sent := now)
             time.sleep(0.05)
@@ -56,7 +59,7 @@ class Api(stubs.SpiffeWorkloadAPIServicer):
             federated = {"spiffe://partner.example": der(self.partner.certificate)}
             return messages.X509SVIDResponse(svids=[svid], federated_bundles=federated)
 
-        return self.stream(context, lambda: self.authority, message)
+        return self.stream(context, "x509", lambda: self.authority, message)
 
     def FetchJWTBundles(self, request, context):
         def message(key):
@@ -64,7 +67,7 @@ class Api(stubs.SpiffeWorkloadAPIServicer):
             keys = json.dumps({"keys": [public | {"kid": "one", "use": "jwt-svid"}]})
             return messages.JWTBundlesResponse(bundles={"spiffe://example.org": keys.encode()})
 
-        return self.stream(context, lambda: self.jwt_key, message)
+        return self.stream(context, "jwt", lambda: self.jwt_key, message)
 
     def FetchJWTSVID(self, request, context):
         token = self.token(request.spiffe_id, list(request.audience))
@@ -119,6 +122,56 @@ def test_identities_rotate_and_outlast_the_api(project, api):
     api.authority = Authority()
     api.start()
     wait_for("a new connection", lambda: status(project, port, api.authority, api.partner) == 200)
+
+
+def test_a_leaf_with_an_authoritys_powers_is_nobody(project, api, notes):
+    port = wire.serve(project)
+    for power in ["keyCertSign", "cRLSign", "cA"]:
+        api.partner.leaf_powers = {power}
+        assert status(project, port, api.authority, api.partner) == 401, power
+    assert not notes.calls
+    api.partner.leaf_powers = set()
+    assert status(project, port, api.authority, api.partner) == 200
+
+
+def test_what_the_api_denies_is_no_longer_used(project, api):
+    port = wire.serve(project)
+
+    def by_token():
+        return status(project, port, api.authority, token=api.token(OWN, [OWN]))
+
+    def by_certificate():
+        try:
+            return status(project, port, api.authority, api.partner)
+        except (ssl.SSLError, ConnectionError):
+            return "no handshake"
+
+    wait_for("the JWT bundle", lambda: by_token() == 200)
+    api.denied = {"jwt"}
+    wait_for("the end of the JWT bundle", lambda: by_token() == 401)
+    assert by_certificate() == 200
+
+    api.denied = {"x509"}
+    wait_for("a complaint", lambda: "has withdrawn" in project.logs())
+    assert by_certificate() == "no handshake"
+    api.denied = set()
+    wait_for("a new identity", lambda: by_certificate() == 200)
+
+
+def test_a_withdrawn_identity_reaches_no_server(project, api, notes):
+    secret = "reports-0123456789abcdef"
+    settings = project.folder / "pinhold.toml"
+    plain = settings.read_text().replace("mutual_tls = true", "")
+    plain = plain.replace("[servers.notes]", '[servers.notes]\njwt_audience = "notes"')
+    settings.write_text(f'{plain}\n[agents.reports]\ntoken = "{secret}"')
+    port = wire.serve(project)
+    assert "called get_note" in wire.call(port, READ, secret)[1]
+
+    api.denied = {"x509"}
+    wait_for("a refusal", lambda: "called get_note" not in wire.call(port, READ, secret)[1])
+    before = len(notes.calls)
+    assert "server_unavailable" in wire.call(port, READ, secret)[1]
+    assert len(notes.calls) == before
 
 
 def test_jwt_identities_are_checked_and_fetched(project, api):

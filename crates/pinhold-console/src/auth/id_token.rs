@@ -13,7 +13,7 @@ pub struct Expected<'a> {
 impl Expected<'_> {
     /// `keys` are the provider's published ones. Those of unknown kinds are passed over.
     pub fn verify(&self, token: &str, keys: Vec<Value>) -> Result<Claims, String> {
-        let claims = Keys::new(keys).verify(token, Some(self.issuer), self.client_id);
+        let claims = Keys::new(keys).verify(token, Some(self.issuer), &[self.client_id]);
         let claims = claims.map_err(|rejection| rejection.to_string())?;
         if claims.get("nonce").is_none_or(|it| it != self.nonce) {
             return Err("it is from another login".into());

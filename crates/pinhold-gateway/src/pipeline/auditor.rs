@@ -61,6 +61,7 @@ async fn answer(
 
     let own = world.credentials.own.as_ref();
     let material = own.ok_or("this auditor has no identity")?.current();
+    let material = material.map_err(|it| it.to_string())?;
     let token = ballot.get("call").and_then(Raw::as_str).unwrap_or_default();
     let call = material.bundles.open::<Call>(&token, now());
     let call = call.map_err(|why| format!("the call's signature is refused: {why}"))?;

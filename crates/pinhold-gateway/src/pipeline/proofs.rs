@@ -80,7 +80,8 @@ impl Passage {
         let bare = Doc::parse(bare, usize::MAX).map_err(Refusal::own_fault)?;
         let proofs = match (self.world.credentials.own.clone(), message.meta(CALL)) {
             (Some(own), Some(token)) => {
-                let (material, token) = (own.current(), token.as_str().unwrap_or_default());
+                let material = own.current().map_err(Refusal::own_fault)?;
+                let token = token.as_str().unwrap_or_default();
                 let call = material
                     .bundles
                     .open(&token, now())
@@ -271,7 +272,9 @@ impl Passage {
             .zip(self.world.credentials.own.as_ref())
         {
             let call = self.statement(audience.clone(), tool, arguments)?;
-            let call = own.current().svid.sign(call, now(), signed::LIFETIME);
+            let call = own
+                .current()
+                .and_then(|own| own.svid.sign(call, now(), signed::LIFETIME));
             onward[CALL] = call.map_err(Refusal::own_fault)?.token.into();
             sealed.detail.get_or_insert_with(|| onward.clone());
         }

@@ -58,6 +58,10 @@ impl Workload {
 
 impl Authorizer for Workload {
     fn header(&self) -> BoxFuture<'_, Result<Option<HeaderValue>, Fault>> {
+        // A kept token or an open connection would outlast a withdrawn identity.
+        if let Err(withdrawn) = self.identity.current() {
+            return std::future::ready(Err(unreachable(withdrawn))).boxed();
+        }
         match &self.audience {
             Some(audience) => self.bearer(audience).map(|it| it.map(Some)).boxed(),
             None => std::future::ready(Ok(None)).boxed(),
@@ -77,7 +81,12 @@ impl Authorizer for Workload {
     }
 
     fn needs_login(&self) -> Fault {
-        let id = &self.identity.current().svid.id;
-        unreachable(format_args!("it does not accept this pinhold as {id}"))
+        match self.identity.current() {
+            Ok(own) => unreachable(format!(
+                "it does not accept this pinhold as {}",
+                own.svid.id
+            )),
+            Err(withdrawn) => unreachable(withdrawn),
+        }
     }
 }

@@ -9,14 +9,26 @@ use tokio::io::{AsyncRead, AsyncWrite};
 const LARGEST_MESSAGE: usize = 16 << 20;
 /// A flag for compression, which we never offer, and the length.
 const PREFIX: usize = 5;
+const PERMISSION_DENIED: &str = "7";
+
+pub struct Failure {
+    pub cause: String,
+    /// The API is there, and says that this workload may not have what it asked for.
+    pub denied: bool,
+}
+
+impl<T: ToString> From<T> for Failure {
+    fn from(cause: T) -> Self {
+        Self {
+            cause: cause.to_string(),
+            denied: false,
+        }
+    }
+}
 
 pub struct Stream {
     body: h2::RecvStream,
     buffer: BytesMut,
-}
-
-fn text(error: impl ToString) -> String {
-    error.to_string()
 }
 
 #[derive(Clone)]
@@ -48,16 +60,16 @@ impl Address {
 }
 
 impl Stream {
-    pub async fn open(address: &Address, method: &str, request: &[u8]) -> Result<Self, String> {
+    pub async fn open(address: &Address, method: &str, request: &[u8]) -> Result<Self, Failure> {
         match address {
             #[cfg(unix)]
             Address::Socket(path) => {
                 let socket = tokio::net::UnixStream::connect(path).await;
-                Self::call(socket.map_err(text)?, method, request).await
+                Self::call(socket?, method, request).await
             }
             Address::Loopback(to) => {
                 let socket = tokio::net::TcpStream::connect(to).await;
-                Self::call(socket.map_err(text)?, method, request).await
+                Self::call(socket?, method, request).await
             }
         }
     }
@@ -66,20 +78,20 @@ impl Stream {
         socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
         method: &str,
         message: &[u8],
-    ) -> Result<Self, String> {
-        let (client, connection) = h2::client::handshake(socket).await.map_err(text)?;
+    ) -> Result<Self, Failure> {
+        let (client, connection) = h2::client::handshake(socket).await?;
         tokio::spawn(connection);
         let request = http::Request::post(format!("http://localhost/SpiffeWorkloadAPI/{method}"))
             .header("content-type", "application/grpc")
             .header("te", "trailers")
             .header("workload.spiffe.io", "true")
             .body(());
-        let mut client = client.ready().await.map_err(text)?;
-        let sent = client.send_request(request.map_err(text)?, false);
-        let (response, mut body) = sent.map_err(text)?;
+        let mut client = client.ready().await?;
+        let sent = client.send_request(request?, false);
+        let (response, mut body) = sent?;
         let framed = [&[0][..], &(message.len() as u32).to_be_bytes(), message].concat();
-        body.send_data(framed.into(), true).map_err(text)?;
-        let (head, body) = response.await.map_err(text)?.into_parts();
+        body.send_data(framed.into(), true)?;
+        let (head, body) = response.await?.into_parts();
         if head.headers.contains_key("grpc-status") {
             return Err(ending(&head.headers));
         }
@@ -88,7 +100,7 @@ impl Stream {
     }
 
     /// The next message. The end of the stream is an error, since each caller wants another.
-    pub async fn next(&mut self) -> Result<Bytes, String> {
+    pub async fn next(&mut self) -> Result<Bytes, Failure> {
         loop {
             if let Some(&[_, a, b, c, d]) = self.buffer.first_chunk::<PREFIX>() {
                 let length = u32::from_be_bytes([a, b, c, d]) as usize;
@@ -99,8 +111,8 @@ impl Stream {
                     return Ok(self.buffer.split_to(length).freeze());
                 }
             }
-            let Some(piece) = self.body.data().await.transpose().map_err(text)? else {
-                let trailers = self.body.trailers().await.map_err(text)?;
+            let Some(piece) = self.body.data().await.transpose()? else {
+                let trailers = self.body.trailers().await?;
                 return Err(ending(&trailers.unwrap_or_default()));
             };
             _ = self.body.flow_control().release_capacity(piece.len());
@@ -109,8 +121,11 @@ impl Stream {
     }
 }
 
-fn ending(headers: &HeaderMap) -> String {
+fn ending(headers: &HeaderMap) -> Failure {
     let value = |name| (headers.get(name).and_then(|it| it.to_str().ok())).unwrap_or("none");
     let (status, message) = (value("grpc-status"), value("grpc-message"));
-    format!("it ended the call with status {status} and the message `{message:.200}`")
+    Failure {
+        cause: format!("it ended the call with status {status} and the message `{message:.200}`"),
+        denied: status == PERMISSION_DENIED,
+    }
 }

@@ -114,7 +114,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
         }
         Action::Show => {
             let identity = Identity::of(&context::load(global)?)?;
-            anstream::println!("{}", identity.current().svid.id);
+            anstream::println!("{}", identity.current()?.svid.id);
         }
         Action::Approve(args) => return approve::run(args),
         Action::Verify(args) => return verify::run(args),

@@ -84,7 +84,7 @@ impl Domain {
     fn sign_at<T: Statement>(&self, name: &str, statement: T, at: u64, seconds: u64) -> Signed<T> {
         let folder = self.folder.path().join(name);
         self.issue(name, &folder);
-        let own = Identity::in_folder(&folder).unwrap().current();
+        let own = Identity::in_folder(&folder).unwrap().current().unwrap();
         own.svid.sign(statement, at, seconds).unwrap()
     }
 }

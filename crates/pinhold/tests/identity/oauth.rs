@@ -34,18 +34,21 @@ impl Key {
     }
 }
 
-#[test]
-fn an_access_token_must_be_right_in_every_claim() {
-    let key = Key::new();
-    let published = Arc::new(Mutex::new(key.published()));
-    let keys = published.clone();
-    let issuer = http::Server::start(move |request| {
+fn issuer(keys: Arc<Mutex<Value>>) -> http::Server {
+    http::Server::start(move |request| {
         let own = format!("http://{}", request.header("host").unwrap());
         http::Response::new(200).with_json(match request.path() {
             "/keys" => keys.lock().unwrap().clone(),
             _ => json!({"issuer": own, "jwks_uri": format!("{own}/keys")}),
         })
-    });
+    })
+}
+
+#[test]
+fn an_access_token_must_be_right_in_every_claim() {
+    let key = Key::new();
+    let published = Arc::new(Mutex::new(key.published()));
+    let issuer = issuer(published.clone());
     let (mock, url) = (notes(), issuer.url(""));
     let project = Project::pinned([("notes", &mock)]);
     project.configure(&format!(
@@ -55,14 +58,6 @@ fn an_access_token_must_be_right_in_every_claim() {
     let gateway = project.serve();
 
     let place = "/.well-known/oauth-protected-resource/mcp";
-    let refused = list(&gateway, "notes", None);
-    let pointer = format!(r#"resource_metadata="https://mcp.example.com{place}""#);
-    assert!(
-        refused
-            .header("www-authenticate")
-            .unwrap()
-            .contains(&pointer)
-    );
     let metadata = http::get(&gateway.url(place)).json();
     assert_eq!(metadata["resource"], RESOURCE);
     assert_eq!(metadata["authorization_servers"], json!([url]));
@@ -107,6 +102,50 @@ fn an_access_token_must_be_right_in_every_claim() {
     project
         .run(&["log", "export"])
         .says(r#""agent":"staff/user-1""#);
+}
+
+#[test]
+fn each_endpoint_is_a_resource_and_a_servers_token_reaches_no_other() {
+    let key = Key::new();
+    let issuer = issuer(Arc::new(Mutex::new(key.published())));
+    let (own, other, url) = (notes(), notes(), issuer.url(""));
+    let project = Project::pinned([("notes", &own)]);
+    project.configure(&format!(
+        "[serve.oauth]\nissuer = '{url}'\nresource = '{RESOURCE}'\n[agents.staff]\nsubject = '*'\n"
+    ));
+    other.set_tools([tool("get_mail", "Get a mail.")]);
+    let gateway = project.add("notes2", &other).pin().serve();
+    let request = |path: &str| {
+        let body = json!({"jsonrpc": "2.0", "id": 1, "method": "ping"});
+        http::Request::post(&gateway.url(&format!("/mcp{path}")), body)
+    };
+
+    for path in ["", "/notes", "/absent"] {
+        let place = format!("/.well-known/oauth-protected-resource/mcp{path}");
+        let pointer = format!(r#"resource_metadata="https://mcp.example.com{place}""#);
+        let refused = request(path).send();
+        let challenge = refused.header("www-authenticate").unwrap();
+        assert!(challenge.contains(&pointer), "{challenge}");
+        let metadata = http::get(&gateway.url(&place)).json();
+        assert_eq!(metadata["resource"], format!("{RESOURCE}{path}"));
+    }
+
+    let claims = json!({"iss": url, "sub": "user", "exp": now() + 600});
+    let token = |path| key.token(&claims, json!({"aud": format!("{RESOURCE}{path}")}));
+    let (whole, narrow) = (token(""), token("/notes"));
+    let with =
+        |token: &str, path| request(path).with_header("Authorization", &format!("Bearer {token}"));
+    for path in ["", "/notes2", "/notes/../notes2"] {
+        // The verdict on this request is kept, and must not serve the next.
+        assert_eq!(with(&narrow, "/notes").send().status, 200);
+        assert_eq!(with(&narrow, path).send().status, 401, "{path}");
+    }
+    for path in ["", "/notes", "/notes2"] {
+        assert_eq!(with(&whole, path).send().status, 200, "{path}");
+    }
+    let user = client(&gateway, "notes", &narrow);
+    assert!(user.call("get_note", json!({})).succeeded());
+    assert_eq!((own.calls().len(), other.calls().len()), (1, 0));
 }
 
 #[test]

@@ -53,7 +53,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
             return Ok(Exit::Findings);
         }
     }
-    let signed = (identity.current().svid).sign(approval, now(), signed::LIFETIME)?;
+    let signed = (identity.current()?.svid).sign(approval, now(), signed::LIFETIME)?;
     anstream::println!("{}", signed.token);
     Ok(Exit::Clean)
 }
@@ -68,7 +68,7 @@ pub async fn statement(config: &Config, store: &Store, id: &str) -> anyhow::Resu
         .and_then(|it| it.spiffe_id.as_ref());
     let agent =
         agent.context("the request's agent has no `spiffe_id`, so its calls are not signed")?;
-    let own = Identity::of(config)?.current();
+    let own = Identity::of(config)?.current()?;
     let audience = signed::audience(config.server(&request.server)?, &own);
     let members = [
         ("v", serde_json::json!(VERSION).into()),
@@ -100,7 +100,7 @@ pub async fn attach(
         return Ok(());
     };
     let (wanted, _) = read(statement(config, store, id).await?)?;
-    let own = Identity::of(config)?.current();
+    let own = Identity::of(config)?.current()?;
     let checked = own
         .bundles
         .open::<Approval>(token, now())
