@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import time
 import urllib.error
 import urllib.request
 
@@ -200,12 +201,15 @@ def test_only_reads_go_on_while_the_database_is_away(project, mock, postgres, re
         postgres.crash()
     relay.silent = True
     try:
+        # The marks are out of date by then, and a silence is not yet known to be an outage.
+        time.sleep(0.5)
+        assert runs(gateway, "get_record")
         wait_for("/readyz to fail", lambda: not ready(gateway))
         assert runs(gateway, "get_record")
         assert not runs(gateway, "get_record", {"name": CREDENTIAL})
         assert not runs(gateway, "update_note")
         assert not runs(gateway, "delete_zone")
-        assert len(mock.calls) == 2
+        assert len(mock.calls) == 3
     finally:
         relay.silent = False
         if fault == "crash":
@@ -213,7 +217,7 @@ def test_only_reads_go_on_while_the_database_is_away(project, mock, postgres, re
 
     wait_for("recovery", lambda: ready(gateway))
     assert runs(gateway, "delete_zone")
-    wait_for("the spool", lambda: calls_in_log(project) == 3)
+    wait_for("the spool", lambda: calls_in_log(project) == 4)
     project.run("log", "verify")
 
 

@@ -266,7 +266,10 @@ impl Passage {
             flow.needs_no_marks(server, raw, &reviewed)
         };
         match Box::pin(flow.crossings(server, &self.agent, raw)).await {
-            Err(pinhold_flow::Error::Store(pinhold_store::Error::Away)) if needs_no_marks() => {
+            // This read may be the first to find the database away.
+            Err(pinhold_flow::Error::Store(_))
+                if self.gateway.store.is_shared() && needs_no_marks() =>
+            {
                 Ok(Vec::new())
             }
             found => found.map_err(Refusal::own_fault),
