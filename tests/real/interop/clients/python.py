@@ -9,6 +9,8 @@ from collections.abc import AsyncIterator
 from importlib import import_module
 from typing import Any
 
+import anyio
+
 # Untyped, since the two versions differ and only one of them is installed beside mypy.
 mcp: Any = import_module("mcp")
 types: Any = import_module("mcp.types")
@@ -75,8 +77,14 @@ async def step(client: Any, method: str, params: dict[str, Any]) -> dict[str, An
 
 
 async def main() -> None:
-    async with connect() as (client, version, instructions):
-        outcomes = [await step(client, method, params) for method, params in JOB["steps"]]
+    outcomes = None
+    try:
+        async with connect() as (client, version, instructions):
+            outcomes = [await step(client, method, params) for method, params in JOB["steps"]]
+    # Version 1 raises this if a server's notification arrives while it closes.
+    except* anyio.BrokenResourceError:
+        if outcomes is None:
+            raise
     modern = version == "2026-07-28"
     print(json.dumps({"modern": modern, "instructions": instructions, "outcomes": outcomes}))
 
