@@ -58,12 +58,11 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<Exit> {
                 }
             }
         };
-        if let Some(server) = config.servers.get(&subject)
-            && (server.is_confined() || !denials::recent(&config, &subject).await?.is_empty())
-        {
-            return denials::explain(&config, &subject, args.format).await;
-        }
-        if config.servers.contains_key(&subject) {
+        if let Some(server) = config.servers.get(&subject) {
+            let refused = denials::recent(&config, &subject).await?;
+            if server.is_confined() || !refused.is_empty() {
+                return denials::explain(&config, &subject, &refused, args.format);
+            }
             return super::status::show_one(
                 &config,
                 &examiner.examine(&subject).await,

@@ -78,8 +78,12 @@ pub async fn recent(config: &Config, server: &str) -> anyhow::Result<Vec<Refused
 }
 
 /// `pinhold explain SERVER`.
-pub async fn explain(config: &Config, server: &str, format: Format) -> anyhow::Result<Exit> {
-    let refused = recent(config, server).await?;
+pub fn explain(
+    config: &Config,
+    server: &str,
+    refused: &[Refused],
+    format: Format,
+) -> anyhow::Result<Exit> {
     let confined = config.server(server)?.is_confined();
     if format == Format::Json {
         output::json(&json!({"server": server, "confined": confined, "denials": refused}))?;
@@ -89,7 +93,7 @@ pub async fn explain(config: &Config, server: &str, format: Format) -> anyhow::R
         if refused.is_empty() {
             println!("Nothing that it was refused is still denied. For a tool, write SERVER:TOOL.");
         }
-        print(config, server, &refused);
+        print(config, server, refused);
     }
     Ok(match refused.is_empty() {
         true => Exit::Clean,
