@@ -368,7 +368,9 @@ fn shout(words: &str) -> String {
 }
 
 fn pointer(key: &[&str]) -> String {
-    key.iter()
-        .map(|part| format!("/{}", part.replace('~', "~0").replace('/', "~1")))
-        .collect()
+    let mut pointer = String::new();
+    for part in key {
+        pinhold_json::pointer::push(&mut pointer, part);
+    }
+    pointer
 }

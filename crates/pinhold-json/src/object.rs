@@ -117,10 +117,6 @@ impl Object {
     pub fn values(&self) -> impl Iterator<Item = &Value> {
         self.members.iter().map(|(_, value)| value)
     }
-
-    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
-        self.members.iter_mut().map(|(_, value)| value)
-    }
 }
 
 type Members<'a> = std::iter::Map<
